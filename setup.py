@@ -1,0 +1,28 @@
+"""The optional compiled modules, and the mapping that ships sql/ inside the package."""
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+extensions = cythonize(
+    [
+        Extension("tfprof_polars.formats._scanner", ["tfprof_polars/formats/_scanner.pyx"], language="c++"),
+        Extension("tfprof_polars.ingest._walks", ["tfprof_polars/ingest/_walks.py"]),
+        Extension("tfprof_polars.ingest._sweeps", ["tfprof_polars/ingest/_sweeps.py"]),
+    ],
+    build_dir="build/cython",
+    # The .pxd beside each .py gives its C types, so the annotations stay for mypy.
+    compiler_directives={"annotation_typing": False, "boundscheck": False, "infer_types": True, "wraparound": False},
+)
+for extension in extensions:
+    extension.optional = True  # Without a compiler, the protobuf decoder and the plain .py files take over.
+
+setup(
+    packages=[*find_packages(include=["tfprof_polars*"]), "tfprof_polars.sql"],
+    package_dir={"tfprof_polars": "tfprof_polars", "tfprof_polars.sql": "sql"},
+    package_data={
+        "": ["py.typed", "*.pxd", "*.pyi", "*.pyx", "*.jinja"],
+        "tfprof_polars.sql": ["*.sql", "checkers/*.sql"],
+    },
+    include_package_data=False,
+    ext_modules=extensions,
+)

@@ -1,0 +1,1 @@
+"""Bytes to raw columns. Nothing here knows what the events mean."""

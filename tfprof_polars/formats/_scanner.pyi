@@ -1,0 +1,37 @@
+from tfprof_polars.arrays import Array, Flags, Indices, Longs
+
+def count(data: Flags, starts: Longs, ends: Longs, tag: int) -> int:
+    """How many fields with this tag the messages hold."""
+
+def find(data: Flags, starts: Longs, ends: Longs, tag: int, total: int) -> tuple[Longs, Longs, Indices]:
+    """The byte range of each sized field with this tag, and the message that holds it."""
+
+def pick(
+    data: Flags, starts: Longs, ends: Longs, rows: Indices, row_count: int, slot_of_tag: Array, is_wanted_text: Flags
+) -> tuple[Array, Longs, list[bytes]]:
+    """For each slot and row, the last field's tag (0 if absent) and value. Texts are numbered into the list."""
+
+def first_varints(data: Flags, starts: Longs, ends: Longs, number: int) -> Longs:
+    """The first element of a repeated integer field, packed or not; -1 if it has none."""
+
+def cut(data: Flags, starts: Longs, ends: Longs, tag: int, most: int) -> Longs:
+    """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag."""
+
+class EventScanner:
+    """Reads the events of XLine pieces. Each thread needs its own."""
+
+    def __init__(self, data: Flags, is_real: list[bool]) -> None:
+        """`is_real` says of each own slot whether it holds the bits of doubles."""
+
+    def set_roles(self, roles: dict[int, int]) -> None:
+        """Map the plane's stat ids to an own slot, or to -2 for a shared stat."""
+
+    def scan(
+        self, start: int, stop: int, group: int, kinds: Indices, offsets: Longs, durations: Longs
+    ) -> dict[int, tuple[Longs, Longs]]:
+        """Fill the columns; return (events, values) for each own slot. The last slot holds num_occurrences."""
+
+    def kind_keys(self) -> list[bytes]:
+        """Each kind's group and metadata id as two native Int64, then its shared stats as XEvent fields."""
+
+    def non_ascii_texts(self) -> list[bytes]: ...

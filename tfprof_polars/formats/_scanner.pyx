@@ -1,0 +1,364 @@
+# distutils: language = c++
+"""Bounds-checked reading of the protobuf wire format into columns. The long loops run without the GIL.
+
+Messages are given as byte ranges of one buffer. Damage raises ValueError with the offset of the bad field.
+"""
+
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+from libcpp.string cimport string
+from libcpp.unordered_map cimport unordered_map
+from libcpp.vector cimport vector
+from cython.operator cimport dereference
+
+import numpy as np
+
+cdef enum:
+    VARINT = 0
+    FIXED64 = 1
+    SIZED = 2
+    GROUP_START = 3
+    GROUP_END = 4
+    FIXED32 = 5
+
+    LINE_EVENT = 4 << 3 | SIZED
+    EVENT_METADATA_ID = 1 << 3 | VARINT
+    EVENT_OFFSET = 2 << 3 | VARINT
+    EVENT_DURATION = 3 << 3 | VARINT
+    EVENT_STAT = 4 << 3 | SIZED
+    EVENT_OCCURRENCES = 5 << 3 | VARINT
+    STAT_METADATA_ID = 1 << 3 | VARINT
+    STAT_DOUBLE = 2 << 3 | FIXED64
+    STAT_UINT = 3 << 3 | VARINT
+    STAT_INT = 4 << 3 | VARINT
+    STAT_TEXT = 5 << 3 | SIZED
+    STAT_BYTES = 6 << 3 | SIZED
+    STAT_REF = 7 << 3 | VARINT
+
+    IGNORED = -1
+    SHARED = -2
+    DIRECT_IDS = 4096
+
+ctypedef const uint8_t* Cursor
+
+cdef struct Field:
+    uint64_t tag
+    uint64_t value  # For a sized field its length; its bytes end where the field ends.
+
+
+cdef inline Cursor read_varint(Cursor at, Cursor end, uint64_t* value) noexcept nogil:
+    cdef uint64_t result = 0
+    cdef int shift = 0
+    if at < end and at[0] < 128:
+        value[0] = at[0]
+        return at + 1
+    while at < end and shift < 70:
+        result |= <uint64_t>(at[0] & 127) << shift
+        if at[0] < 128:
+            value[0] = result
+            return at + 1
+        at += 1
+        shift += 7
+    return NULL
+
+
+cdef inline Cursor read_token(Cursor at, Cursor end, Field* field) noexcept nogil:
+    cdef int wire_type, byte
+    at = read_varint(at, end, &field.tag)
+    if at == NULL or field.tag >> 32:
+        return NULL
+    wire_type = field.tag & 7
+    if wire_type == VARINT:
+        return read_varint(at, end, &field.value)
+    if wire_type == SIZED:
+        at = read_varint(at, end, &field.value)
+        return at + field.value if at != NULL and field.value <= <uint64_t>(end - at) else NULL
+    field.value = 0
+    if wire_type == FIXED64 and end - at >= 8:
+        for byte in range(8):
+            field.value |= <uint64_t>at[byte] << 8 * byte
+        return at + 8
+    if wire_type == FIXED32 and end - at >= 4:
+        return at + 4
+    return at if wire_type == GROUP_START or wire_type == GROUP_END else NULL
+
+
+cdef Cursor skip_group(Cursor at, Cursor end) noexcept nogil:
+    cdef Field field
+    cdef int64_t depth = 1
+    while depth:
+        at = read_token(at, end, &field)
+        if at == NULL:
+            return NULL
+        depth += (field.tag & 7 == GROUP_START) - (field.tag & 7 == GROUP_END)
+    return at
+
+
+cdef int fail(int64_t offset) except -1 with gil:
+    raise ValueError(offset)
+
+
+cdef inline Cursor read_field(Cursor base, Cursor at, Cursor end, Field* field) except NULL nogil:
+    cdef Cursor after = read_token(at, end, field)
+    if after != NULL and field.tag & 7 == GROUP_START:
+        after = skip_group(after, end)
+    if after == NULL or field.tag < 8 or field.tag & 7 == GROUP_END:
+        fail(at - base)
+    return after
+
+
+cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
+    cdef uint8_t bits = 0
+    while at < end:
+        bits |= at[0]
+        at += 1
+    return bits < 128
+
+
+cdef class Distinct:
+    """Numbers byte strings in the order of their first appearance."""
+
+    cdef unordered_map[string, int32_t] numbers
+
+    cdef inline int32_t number(self, const string& key) except -1 nogil:
+        found = self.numbers.find(key)
+        if found != self.numbers.end():
+            return dereference(found).second
+        cdef int32_t fresh = self.numbers.size()
+        self.numbers[key] = fresh
+        return fresh
+
+    cdef list keys(self):
+        ordered = [None] * self.numbers.size()
+        for entry in self.numbers:
+            ordered[entry.second] = entry.first
+        return ordered
+
+
+cdef object to_array(vector[int64_t]& values):
+    """Move the values into NumPy, leaving the vector empty."""
+    array = np.empty(values.size(), np.int64)
+    cdef int64_t[::1] view = array
+    if values.size():
+        memcpy(&view[0], values.data(), values.size() * sizeof(int64_t))
+    values.clear()
+    return array
+
+
+def count(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag):
+    cdef Cursor base = &data[0], at, end
+    cdef Field field
+    cdef int64_t message, found = 0
+    with nogil:
+        for message in range(starts.shape[0]):
+            at, end = base + starts[message], base + ends[message]
+            while at < end:
+                at = read_field(base, at, end, &field)
+                found += field.tag == tag
+    return found
+
+
+def find(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t total):
+    result = np.empty(total, np.int64), np.empty(total, np.int64), np.empty(total, np.int32)
+    cdef int64_t[::1] found_starts = result[0], found_ends = result[1]
+    cdef int32_t[::1] sources = result[2]
+    cdef Cursor base = &data[0], at, end
+    cdef Field field
+    cdef int64_t message, row = 0
+    with nogil:
+        for message in range(starts.shape[0]):
+            at, end = base + starts[message], base + ends[message]
+            while at < end and row < total:
+                at = read_field(base, at, end, &field)
+                if field.tag == tag:
+                    found_starts[row] = at - base - field.value
+                    found_ends[row] = at - base
+                    sources[row] = message
+                    row += 1
+    return tuple(column[:row] for column in result)
+
+
+def pick(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, const int32_t[::1] rows,
+         int64_t row_count, const int16_t[::1] slot_of_tag, const uint8_t[::1] is_wanted_text):
+    shape = max(slot_of_tag) + 1, row_count
+    result = np.zeros(shape, np.int16), np.zeros(shape, np.int64)
+    cdef int16_t[:, ::1] tags = result[0]
+    cdef int64_t[:, ::1] values = result[1]
+    cdef Distinct texts = Distinct()
+    cdef string text
+    cdef Cursor base = &data[0], at, end
+    cdef Field field
+    cdef int64_t message
+    cdef int16_t slot
+    with nogil:
+        for message in range(starts.shape[0]):
+            at, end = base + starts[message], base + ends[message]
+            while at < end:
+                at = read_field(base, at, end, &field)
+                slot = slot_of_tag[field.tag] if field.tag < <uint64_t>slot_of_tag.shape[0] else -1
+                if slot < 0:
+                    continue
+                if is_wanted_text[field.tag]:
+                    text.assign(<const char*>(at - field.value), <size_t>field.value)
+                    field.value = texts.number(text)
+                tags[slot, rows[message]] = field.tag
+                values[slot, rows[message]] = field.value
+    return *result, texts.keys()
+
+
+def first_varints(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t number):
+    result = np.full(starts.shape[0], -1, np.int64)
+    cdef uint64_t[::1] values = result.view(np.uint64)
+    cdef Cursor base = &data[0], at, end
+    cdef Field field
+    cdef int64_t message
+    with nogil:
+        for message in range(starts.shape[0]):
+            at, end = base + starts[message], base + ends[message]
+            while at < end:
+                at = read_field(base, at, end, &field)
+                if field.tag == number << 3 | VARINT:
+                    values[message] = field.value
+                    break
+                if field.tag == number << 3 | SIZED and field.value:
+                    if read_varint(at - field.value, at, &values[message]) == NULL:
+                        fail(at - base - field.value)
+                    break
+    return result
+
+
+def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t most):
+    cdef vector[int64_t] pieces
+    cdef Cursor base = &data[0], at, end, piece
+    cdef Field field
+    cdef int64_t message, found
+    with nogil:
+        for message in range(starts.shape[0]):
+            at, end = base + starts[message], base + ends[message]
+            while at < end:
+                piece, found = at, 0
+                while at < end and found < most:
+                    at = read_field(base, at, end, &field)
+                    found += field.tag == tag
+                if found:
+                    pieces.push_back(message)
+                    pieces.push_back(piece - base)
+                    pieces.push_back(at - base)
+                    pieces.push_back(found)
+    return to_array(pieces).reshape(-1, 4)
+
+
+cdef class EventScanner:
+    cdef const uint8_t[::1] data
+    cdef vector[uint8_t] is_real
+    cdef vector[int16_t] direct_roles
+    cdef unordered_map[uint64_t, int16_t] other_roles
+    cdef vector[vector[int64_t]] own_events, own_values
+    cdef Distinct kinds, unusual_texts
+    cdef string key, text
+
+    def __init__(self, const uint8_t[::1] data, list is_real):
+        self.data = data
+        self.is_real = is_real
+        self.own_events.resize(len(is_real))
+        self.own_values.resize(len(is_real))
+        self.kinds, self.unusual_texts = Distinct(), Distinct()
+
+    def set_roles(self, dict roles):
+        cdef uint64_t stat_id
+        self.direct_roles.assign(DIRECT_IDS, IGNORED)
+        self.other_roles.clear()
+        for signed_id, role in roles.items():
+            stat_id = <uint64_t><int64_t>signed_id
+            if stat_id < DIRECT_IDS:
+                self.direct_roles[stat_id] = role
+            else:
+                self.other_roles[stat_id] = role
+
+    def scan(self, int64_t start, int64_t stop, uint64_t group,
+             int32_t[::1] kinds, int64_t[::1] offsets, int64_t[::1] durations):
+        cdef Cursor base = &self.data[0]
+        cdef Cursor at = base + start, end = base + stop
+        cdef Field field
+        cdef int64_t event = 0
+        with nogil:
+            while at < end and event < kinds.shape[0]:
+                at = read_field(base, at, end, &field)
+                if field.tag == LINE_EVENT:
+                    self.read_event(base, at - field.value, at, group, event, &offsets[event], &durations[event])
+                    kinds[event] = self.kinds.number(self.key)
+                    event += 1
+        return {
+            slot: (to_array(self.own_events[slot]), to_array(self.own_values[slot]))
+            for slot in range(self.own_events.size())
+            if self.own_events[slot].size()
+        }
+
+    def kind_keys(self):
+        return self.kinds.keys()
+
+    def non_ascii_texts(self):
+        return self.unusual_texts.keys()
+
+    cdef inline int read_event(self, Cursor base, Cursor at, Cursor end, uint64_t group, int64_t event,
+                               int64_t* offset, int64_t* duration) except -1 nogil:
+        cdef Field field, placement
+        cdef Cursor field_start
+        cdef uint64_t[2] head = [group, 0]
+        placement.tag = placement.value = duration[0] = 0
+        self.key.resize(sizeof(head))
+        while at < end:
+            field_start = at
+            at = read_field(base, at, end, &field)
+            if field.tag == EVENT_STAT:
+                if self.read_stat(base, at - field.value, at, event):
+                    self.key.append(<const char*>field_start, <size_t>(at - field_start))
+            elif field.tag == EVENT_METADATA_ID:
+                head[1] = field.value
+            elif field.tag == EVENT_DURATION:
+                duration[0] = field.value
+            elif field.tag == EVENT_OFFSET or field.tag == EVENT_OCCURRENCES:
+                placement = field
+        memcpy(&self.key[0], head, sizeof(head))
+        offset[0] = placement.value if placement.tag == EVENT_OFFSET else 0
+        if placement.tag == EVENT_OCCURRENCES:
+            self.keep(self.own_events.size() - 1, event, placement.value)
+        return 0
+
+    cdef inline int read_stat(self, Cursor base, Cursor at, Cursor end, int64_t event) except -1 nogil:
+        """Keep the stat if it is the event's own, and say whether it is one that events share."""
+        cdef Field field, value
+        cdef Cursor value_end = NULL
+        cdef uint64_t stat_id = 0
+        cdef int16_t role = IGNORED
+        cdef double real
+        value.tag = value.value = 0
+        while at < end:
+            at = read_field(base, at, end, &field)
+            if field.tag == STAT_METADATA_ID:
+                stat_id = field.value
+            elif field.tag in (STAT_DOUBLE, STAT_UINT, STAT_INT, STAT_TEXT, STAT_BYTES, STAT_REF):
+                value, value_end = field, at
+        if value.tag == STAT_TEXT and not is_ascii(value_end - value.value, value_end):
+            self.text.assign(<const char*>(value_end - value.value), <size_t>value.value)
+            self.unusual_texts.number(self.text)
+        if stat_id < self.direct_roles.size():
+            role = self.direct_roles[stat_id]
+        elif self.other_roles.count(stat_id):
+            role = self.other_roles[stat_id]
+        if role >= 0 and (value.tag == STAT_INT or value.tag == STAT_UINT):
+            if self.is_real[role]:
+                real = <int64_t>value.value
+                memcpy(&value.value, &real, sizeof(real))
+            self.keep(role, event, value.value)
+        elif role >= 0 and value.tag == STAT_DOUBLE and self.is_real[role]:
+            self.keep(role, event, value.value)
+        return role == SHARED
+
+    cdef inline int keep(self, size_t slot, int64_t event, int64_t value) except -1 nogil:
+        if self.own_events[slot].size() and self.own_events[slot].back() == event:
+            self.own_values[slot].pop_back()  # Of a repeated stat, the last counts.
+        else:
+            self.own_events[slot].push_back(event)
+        self.own_values[slot].push_back(value)
+        return 0

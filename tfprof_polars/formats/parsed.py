@@ -1,0 +1,82 @@
+"""Messages read by the protobuf library: the decoder where no compiler exists, and the scanner's oracle."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from google.protobuf.message import DecodeError
+
+from tfprof_polars import limits
+from tfprof_polars.arrays import Array, Flags, Indices, Longs
+from tfprof_polars.formats.descriptors import Field, message_classes
+from tfprof_polars.formats.wire import DamageError, Fields, Messages, Wire, to_text
+
+_PROTOBUF_BYTES = (1 << 31) - 1
+_READERS: dict[Wire, tuple[str, Any, type[pl.DataType]]] = {
+    Wire.INT: ("int", int, pl.Int64),
+    Wire.DOUBLE: ("double", float, pl.Float64),
+    Wire.TEXT: ("bytes", to_text, pl.String),
+    Wire.BYTES: ("bytes", bytes, pl.Binary),
+    Wire.SIZE: ("bytes", len, pl.Int64),
+}
+
+
+@cache
+def _message_class(fields: tuple[Field, ...]) -> Any:
+    return message_classes({"Message": fields})["Message"]
+
+
+@dataclass(frozen=True)
+class ParsedMessages(Messages):
+    encoded: list[bytes]
+
+    @classmethod
+    def whole(cls, data: Flags) -> Self:
+        limits.refuse_above(len(data), _PROTOBUF_BYTES, "bytes (install with a C++ compiler to read more)")
+        return cls([data.tobytes()])
+
+    def __len__(self) -> int:
+        return len(self.encoded)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)([self.encoded[row] for row in rows])
+
+    def repeated(self, number: int, limit: int = limits.RECORDS, what: str = "records") -> tuple[Self, Indices]:
+        elements = self._elements(number, "bytes")
+        counts = [len(row) for row in elements]
+        limits.refuse_above(sum(counts), limit, what)
+        owners = np.repeat(np.arange(len(self), dtype=np.int32), counts)
+        return type(self)([element for row in elements for element in row]), owners
+
+    def single(self, number: int) -> Self:
+        return type(self)([b"".join(row) for row in self._elements(number, "bytes")])
+
+    def read(self, fields: Fields, oneof: Collection[str] = ()) -> pl.DataFrame:
+        declared = [
+            Field(number, name, _READERS[wire][0], in_oneof=name in oneof) for name, (number, wire) in fields.items()
+        ]
+        messages = list(self._parse(*declared))
+        columns = []
+        for name, (_, wire) in fields.items():
+            _, convert, dtype = _READERS[wire]
+            values = [convert(getattr(message, name)) if message.HasField(name) else None for message in messages]
+            columns.append(pl.Series(name, values, dtype))
+        return pl.DataFrame(columns)
+
+    def first_int(self, number: int) -> Longs:
+        return np.array([row[0] if row else -1 for row in self._elements(number, "int")], np.int64)
+
+    def texts(self) -> pl.Series:
+        return pl.Series([to_text(raw) for raw in self.encoded], dtype=pl.String)
+
+    def _elements(self, number: int, scalar: str) -> list[Any]:
+        return [message.elements for message in self._parse(Field(number, "elements", scalar, is_repeated=True))]
+
+    def _parse(self, *fields: Field) -> Iterator[Any]:
+        try:
+            yield from map(_message_class(fields).FromString, self.encoded)
+        except DecodeError:
+            raise DamageError("is damaged: protobuf cannot parse it") from None

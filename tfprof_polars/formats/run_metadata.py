@@ -1,0 +1,92 @@
+"""The node records of RunMetadata and StepStats files, and the nodes of a GraphDef, binary or text."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars import limits
+from tfprof_polars.arrays import Flags
+from tfprof_polars.errors import ProfileError
+from tfprof_polars.formats.sniff import HEAD_BYTES, Format, detect
+from tfprof_polars.formats.wire import Messages, Wire, open_messages
+
+_RECORD = {
+    "node_name": (1, Wire.TEXT),
+    "all_start_micros": (2, Wire.INT),
+    "op_start_rel_micros": (3, Wire.INT),
+    "op_end_rel_micros": (4, Wire.INT),
+    "all_end_rel_micros": (5, Wire.INT),
+    "timeline_label": (8, Wire.TEXT),
+    "thread_id": (10, Wire.INT),
+}
+_TEXT_MESSAGES = {
+    Format.RUN_METADATA_TEXT: "RunMetadata",
+    Format.STEP_STATS_TEXT: "StepStats",
+    Format.GRAPH_TEXT: "GraphDef",
+}
+
+
+def read_records(data: Flags) -> pl.DataFrame:
+    """A row for each NodeExecStats of one run, in file order, with its `device` and `memory_bytes`."""
+    found, message = _open(data)
+    if not found.is_run:
+        raise ProfileError("is a GraphDef, not a profile")
+    step_stats = message.single(1) if found in (Format.RUN_METADATA, Format.RUN_METADATA_TEXT) else message
+    devices, _ = step_stats.repeated(1, limits.PLANES, "devices")
+    records, owners = devices.repeated(2, what="node records")
+    if not len(records):
+        raise ProfileError("holds no node records; record it with trace_level=FULL_TRACE")
+    allocators, allocating = records.repeated(6)
+    memory = np.zeros(len(records), np.int64)
+    np.add.at(memory, allocating, allocators.read({"bytes": (2, Wire.INT)})["bytes"].fill_null(0).to_numpy())
+    device = devices.read({"device": (1, Wire.TEXT)})["device"].gather(owners)
+    return records.read(_RECORD).hstack([device, pl.Series("memory_bytes", memory)])
+
+
+def read_graph(data: Flags) -> pl.DataFrame:
+    """The `name`, `op` and `data_format` of each node."""
+    nodes, _ = _open(data)[1].repeated(1, what="nodes")
+    attributes, owners = nodes.repeated(5)
+    is_format = attributes.read({"key": (1, Wire.TEXT)})["key"].eq_missing("data_format").to_numpy()
+    formats = attributes.take(np.flatnonzero(is_format)).single(2).read({"text": (2, Wire.TEXT)})["text"]
+    data_format = pl.Series("data_format", dtype=pl.String).clear(len(nodes)).scatter(owners[is_format], formats)
+    return nodes.read({"name": (1, Wire.TEXT), "op": (2, Wire.TEXT)}).hstack([data_format])
+
+
+def _open(data: Flags) -> tuple[Format, Messages]:
+    found = detect(data[:HEAD_BYTES].tobytes())
+    return found, open_messages(_from_text(data, _TEXT_MESSAGES[found]) if found in _TEXT_MESSAGES else data)
+
+
+def _from_text(data: Flags, message_name: str) -> Flags:
+    from google.protobuf import text_format
+
+    limits.refuse_above(len(data), limits.TEXT_BYTES, "bytes of text")
+    message = _text_schema()[message_name]()
+    try:
+        text_format.Parse(data.tobytes().decode("utf-8-sig"), message, allow_unknown_field=True)
+    except (text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
+        raise ProfileError(f"is not a valid text-format {message_name}: {str(error)[:200]}") from None
+    return np.frombuffer(message.SerializeToString(), np.uint8)
+
+
+@cache
+def _text_schema() -> dict[str, Any]:
+    from tfprof_polars.formats.descriptors import Field, message_classes
+
+    record = [Field(number, name, "int" if wire is Wire.INT else "bytes") for name, (number, wire) in _RECORD.items()]
+    messages: dict[str, Sequence[Field]] = {
+        "RunMetadata": [Field(1, "step_stats", "StepStats")],
+        "StepStats": [Field(1, "dev_stats", "Device", is_repeated=True)],
+        "Device": [Field(1, "device", "bytes"), Field(2, "node_stats", "Record", is_repeated=True)],
+        "Record": [*record, Field(6, "memory", "Memory", is_repeated=True)],
+        "Memory": [Field(2, "total_bytes", "int")],
+        "GraphDef": [Field(1, "node", "Node", is_repeated=True)],
+        "Node": [Field(1, "name", "bytes"), Field(2, "op", "bytes"), Field(5, "attr", "Attribute", is_repeated=True)],
+        "Attribute": [Field(1, "key", "bytes"), Field(2, "value", "Value")],
+        "Value": [Field(2, "s", "bytes")],
+    }
+    return message_classes(messages)

@@ -1,0 +1,123 @@
+"""Messages as byte ranges of one buffer, read by the compiled scanner."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars import limits
+from tfprof_polars.arrays import Array, Flags, Indices, Longs, nullable
+from tfprof_polars.formats import _scanner
+from tfprof_polars.formats.contents import release_pages
+from tfprof_polars.formats.wire import DamageError, Fields, Messages, Wire, to_text
+
+_PIECE_ELEMENTS = 1 << 15
+_SIZED = 2
+_WIRE_TYPES = {Wire.INT: 0, Wire.DOUBLE: 1, Wire.TEXT: _SIZED, Wire.BYTES: _SIZED, Wire.SIZE: _SIZED}
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise DamageError(f"is damaged at byte {error.args[0]:,}") from None
+
+
+@dataclass(frozen=True)
+class ScannedMessages(Messages):
+    """A message may have any number of ranges, since protobuf merges a singular field that is written twice."""
+
+    data: Flags
+    starts: Longs
+    ends: Longs
+    rows: Indices  # The message to which each range belongs.
+    count: int
+
+    @classmethod
+    def of_ranges(cls, data: Flags, starts: Longs, ends: Longs) -> Self:
+        return cls(data, starts, ends, np.arange(len(starts), dtype=np.int32), len(starts))
+
+    @classmethod
+    def whole(cls, data: Flags) -> Self:
+        return cls.of_ranges(data, np.zeros(1, np.int64), np.full(1, len(data), np.int64))
+
+    def __len__(self) -> int:
+        return self.count
+
+    def take(self, rows: Array) -> Self:
+        kept = np.isin(self.rows, rows)
+        renumbered = np.searchsorted(rows, self.rows[kept]).astype(np.int32)
+        return type(self)(self.data, self.starts[kept], self.ends[kept], renumbered, len(rows))
+
+    def repeated(self, number: int, limit: int = limits.RECORDS, what: str = "records") -> tuple[Self, Indices]:
+        tag = number << 3 | _SIZED
+        with reporting_damage():
+            total = _scanner.count(self.data, self.starts, self.ends, tag)
+            limits.refuse_above(total, limit, what)
+            starts, ends, sources = _scanner.find(self.data, self.starts, self.ends, tag, total)
+        return self.of_ranges(self.data, starts, ends), self.rows[sources]
+
+    def cut(self, number: int) -> Longs:
+        """Rows of (range, start, end, count): pieces that hold a bounded part of a repeated field."""
+        with reporting_damage():
+            return _scanner.cut(self.data, self.starts, self.ends, number << 3 | _SIZED, _PIECE_ELEMENTS)
+
+    def repeated_in_batches(self, number: int) -> Iterator[tuple[Self, Indices]]:
+        pieces = self.cut(number)
+        batches = np.cumsum(pieces[:, 3]) // (2 * _PIECE_ELEMENTS)
+        for batch in np.split(pieces, np.flatnonzero(np.diff(batches)) + 1):
+            ranges, starts, ends, _ = batch.T.copy()
+            yield type(self)(self.data, starts, ends, self.rows[ranges], self.count).repeated(number)
+            release_pages(self.data, 0, int(ends.max(initial=0)))
+
+    def single(self, number: int) -> Self:
+        found, owners = self.repeated(number)
+        return type(self)(self.data, found.starts, found.ends, owners, self.count)
+
+    def read(self, fields: Fields, oneof: Collection[str] = ()) -> pl.DataFrame:
+        tag_of = {name: number << 3 | _WIRE_TYPES[wire] for name, (number, wire) in fields.items()}
+        slot_of = dict.fromkeys(oneof, 0)
+        slot_of |= {name: slot for slot, name in enumerate(fields.keys() - set(oneof), bool(oneof))}
+        slot_of_tag = np.full(max(tag_of.values()) + 1, -1, np.int16)
+        is_text = np.zeros(len(slot_of_tag), np.uint8)
+        for name, (_, wire) in fields.items():
+            slot_of_tag[tag_of[name]] = slot_of[name]
+            is_text[tag_of[name]] = wire in (Wire.TEXT, Wire.BYTES)
+        with reporting_damage():
+            tags, values, texts = _scanner.pick(
+                self.data, self.starts, self.ends, self.rows, self.count, slot_of_tag, is_text
+            )
+        return pl.DataFrame(
+            {
+                name: _column(wire, values[slot_of[name]], tags[slot_of[name]] == tag_of[name], texts)
+                for name, (_, wire) in fields.items()
+            }
+        )
+
+    def first_int(self, number: int) -> Longs:
+        with reporting_damage():
+            found = _scanner.first_varints(self.data, self.starts, self.ends, number)
+        first = np.full(self.count, -1, np.int64)
+        first[self.rows[found != -1][::-1]] = found[found != -1][::-1]
+        return first
+
+    def texts(self) -> pl.Series:
+        ranges = zip(self.starts, self.ends, strict=True)
+        return pl.Series([to_text(self.data[start:end].tobytes()) for start, end in ranges], dtype=pl.String)
+
+
+def _column(wire: Wire, values: Longs, is_set: Array, texts: list[bytes]) -> pl.Series:
+    if wire not in (Wire.TEXT, Wire.BYTES):
+        return nullable(values.view(np.float64) if wire is Wire.DOUBLE else values, is_set)
+    is_used = np.zeros(len(texts), np.bool_)
+    is_used[values[is_set]] = True
+    used = [raw if flag else None for raw, flag in zip(texts, is_used.tolist(), strict=True)]
+    if wire is Wire.BYTES:
+        distinct = pl.Series([*used, None], dtype=pl.Binary)
+    else:
+        distinct = pl.Series([*(None if raw is None else to_text(raw) for raw in used), None], dtype=pl.String)
+    return distinct.gather(np.where(is_set, values, len(texts)).astype(np.uint32))

@@ -1,0 +1,78 @@
+"""A column of protobuf messages: the one interface behind which the two decoders stand."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from enum import Enum, auto
+from importlib.util import find_spec
+from typing import Self
+
+import polars as pl
+
+from tfprof_polars import limits
+from tfprof_polars.arrays import Array, Flags, Indices, Longs
+from tfprof_polars.errors import ProfileError
+
+IS_COMPILED = find_spec("tfprof_polars.formats._scanner") is not None
+
+
+class Wire(Enum):
+    INT = auto()  # Any varint, as its Int64 bit pattern.
+    DOUBLE = auto()
+    TEXT = auto()
+    BYTES = auto()
+    SIZE = auto()  # The length of a bytes field, which is not copied.
+
+
+Fields = Mapping[str, tuple[int, Wire]]
+
+
+class DamageError(ProfileError):
+    """The bytes do not follow the protobuf wire format."""
+
+
+class Messages(ABC):
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Array) -> Self:
+        """The messages at these rows, which ascend."""
+
+    @abstractmethod
+    def repeated(self, number: int, limit: int = limits.RECORDS, what: str = "records") -> tuple[Self, Indices]:
+        """The elements of a repeated message field, and the row that holds each."""
+
+    def repeated_in_batches(self, number: int) -> Iterator[tuple[Self, Indices]]:
+        """As `repeated`, in one or more consecutive parts."""
+        yield self.repeated(number, limits.EVENTS)
+
+    @abstractmethod
+    def single(self, number: int) -> Self:
+        """A singular message field of each row; an absent one is an empty message."""
+
+    @abstractmethod
+    def read(self, fields: Fields, oneof: Collection[str] = ()) -> pl.DataFrame:
+        """Scalar fields as columns, NULL where absent. Of the fields in `oneof`, only the last written is set."""
+
+    @abstractmethod
+    def first_int(self, number: int) -> Longs:
+        """The first element of a repeated integer field, or -1."""
+
+    @abstractmethod
+    def texts(self) -> pl.Series:
+        """The rows themselves as text, for a repeated string field."""
+
+
+def to_text(raw: bytes) -> str:
+    return raw.decode(errors="replace")
+
+
+def open_messages(data: Flags) -> Messages:
+    """One message, which fills `data`."""
+    if IS_COMPILED:
+        from tfprof_polars.formats.scanned import ScannedMessages
+
+        return ScannedMessages.whole(data)
+    from tfprof_polars.formats.parsed import ParsedMessages
+
+    return ParsedMessages.whole(data)
