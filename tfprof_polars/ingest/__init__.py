@@ -1,0 +1,1 @@
+"""Raw columns to tables. All knowledge of frameworks and vendors lives here."""

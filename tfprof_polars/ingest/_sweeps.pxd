@@ -1,0 +1,20 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+@cython.locals(last=int32_t[::1])
+cpdef void keep_outermost(
+    const int32_t[::1] kind, const int32_t[::1] activity_of_kind, const int32_t[::1] line, const int32_t[::1] step,
+    const int64_t[::1] start, const int64_t[::1] duration, uint8_t[::1] kept)
+
+@cython.locals(
+    cursor=int64_t[::1], until=int64_t[:, ::1], is_interval=bint, row=int64_t, current=int64_t, now=int64_t,
+    reached=int64_t)
+cpdef void share_out(
+    const int64_t[::1] order, const int32_t[::1] step, const int32_t[::1] activity, const int64_t[::1] start,
+    const int64_t[::1] end, const int64_t[::1] step_start, const int64_t[::1] step_end, int64_t[:, ::1] totals)
+
+@cython.locals(latest=int32_t[::1], ran_in=int32_t[::1], is_new=bint, is_opening=bint)
+cpdef void find_executions(
+    const int64_t[::1] order, const int32_t[::1] op, const int32_t[::1] kernel, const int64_t[::1] scope,
+    const int32_t[::1] step, const uint8_t[::1] follows_itself, const uint8_t[::1] is_xla,
+    const uint8_t[::1] has_several_kernels, int32_t[::1] first)

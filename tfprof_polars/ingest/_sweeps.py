@@ -1,0 +1,92 @@
+"""Sequential passes over time. Compiled with the C types of _sweeps.pxd; also runs as it is."""
+
+import numpy as np
+
+from tfprof_polars.arrays import Flags, Indices, Longs
+
+
+def keep_outermost(
+    kind: Indices, activity_of_kind: Indices, line: Indices, step: Indices, start: Longs, duration: Longs, kept: Flags
+) -> None:
+    """Mark the events of steps that are not inside an earlier one of the same line, step and activity."""
+    last = np.full(np.max(activity_of_kind, initial=0) + 1, -1, np.int32)
+    for event in range(len(kind)):
+        activity = activity_of_kind[kind[event]]
+        if activity < 0 or step[event] < 0 or duration[event] == 0:
+            continue
+        other = last[activity]
+        if (
+            other < 0
+            or line[other] != line[event]
+            or step[other] != step[event]
+            or start[other] + duration[other] < start[event] + duration[event]
+        ):
+            kept[event] = 1
+            last[activity] = event
+
+
+def share_out(
+    order: Longs,
+    step: Indices,
+    activity: Indices,
+    start: Longs,
+    end: Longs,
+    step_start: Longs,
+    step_end: Longs,
+    totals: Longs,
+) -> None:
+    """Give each instant of each step to the lowest-numbered activity under way, in totals[step, activity].
+
+    `order` lists the intervals by start. What lies outside an interval's own step is ignored.
+    """
+    cursor = np.array(step_start)
+    until = np.repeat(step_start, totals.shape[1]).reshape(totals.shape[0], totals.shape[1])
+    for place in range(len(order) + len(step_start)):
+        is_interval = place < len(order)  # After the intervals, each step is closed.
+        row = order[place] if is_interval else -1
+        current = step[row] if is_interval else place - len(order)
+        now = min(start[row], step_end[current]) if is_interval else step_end[current]
+        for candidate in range(totals.shape[1]):
+            reached = min(until[current, candidate], now)
+            if reached > cursor[current]:
+                totals[current, candidate] += reached - cursor[current]
+                cursor[current] = reached
+        cursor[current] = max(cursor[current], now)
+        if is_interval:
+            until[current, activity[row]] = max(until[current, activity[row]], end[row])
+
+
+def find_executions(
+    order: Longs,
+    op: Indices,
+    kernel: Indices,
+    scope: Longs,
+    step: Indices,
+    follows_itself: Flags,
+    is_xla: Flags,
+    has_several_kernels: Flags,
+    first: Indices,
+) -> None:
+    """Give each GPU event the first event of its op's execution. `order` lists the events by start.
+
+    A launch scope settles it. Otherwise a new execution starts with a new step; with an XLA op that comes back after
+    another on its stream, since XLA launches one op at a time; with a TensorFlow op that comes back with a kernel
+    that it has already run, since threads may interleave; and when an op starts over with its opening kernel.
+    """
+    latest = np.full(len(has_several_kernels), -1, np.int32)
+    ran_in = np.full(np.max(kernel, initial=0) + 1, -1, np.int32)
+    for place in range(len(order)):
+        row = order[place]
+        before = latest[op[row]]
+        if before < 0 or step[before] != step[row]:
+            is_new = True
+        elif scope[row] >= 0 and scope[before] >= 0:
+            is_new = scope[row] != scope[before]
+        elif not follows_itself[row]:
+            is_new = is_xla[op[row]] != 0 or ran_in[kernel[row]] == first[before]
+        else:
+            is_opening = kernel[row] == kernel[first[before]]
+            is_new = is_opening and (kernel[before] != kernel[row] or not has_several_kernels[op[row]])
+        first[row] = row if is_new else first[before]
+        ran_in[kernel[row]] = first[row]
+        latest[op[row]] = row

@@ -1,0 +1,38 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+cpdef void select(const int32_t[::1] kind, const uint8_t[::1] is_wanted, int32_t[::1] found)
+
+cpdef void count_kinds(const int32_t[::1] kind, int64_t[::1] sizes)
+
+cpdef void mark_disorder(
+    const int32_t[::1] line, const int64_t[::1] start, const int64_t[::1] duration, uint8_t[::1] is_disordered)
+
+cpdef void nest(
+    const int32_t[::1] line, const int64_t[::1] start, const int64_t[::1] duration, const uint8_t[::1] is_loose,
+    int32_t[::1] parent)
+
+@cython.locals(covered_until=int64_t[::1])
+cpdef void subtract_children(
+    const int32_t[::1] parent, const int64_t[::1] start, const int64_t[::1] duration, int64_t[::1] own_time)
+
+cpdef void measure_depth(const int32_t[::1] parent, int32_t[::1] depth)
+
+cpdef void inherit(const int32_t[::1] parent, int32_t[::1] value)
+
+cpdef void measure_reach(const int32_t[::1] parent, int32_t[::1] reach)
+
+@cython.locals(stack=int32_t[::1])
+cpdef void pair_brackets(const int32_t[::1] line, const uint8_t[::1] is_opening, int32_t[::1] closer)
+
+@cython.locals(head=int32_t[::1], chain=int32_t[::1], slot=int64_t, mask=int64_t)
+cpdef void first_equal(const int32_t[::1] space, const int64_t[::1] key, int64_t slots, int32_t[::1] first)
+
+cpdef void chain_rows(const int32_t[::1] owner, int32_t[::1] head, int32_t[::1] following)
+
+@cython.locals(pending=int32_t[::1], is_foreign=bint, event=int64_t, count=int64_t)
+cpdef void spread(
+    const int32_t[::1] roots, const int32_t[::1] parent, const int32_t[::1] reach, const uint8_t[::1] is_loose,
+    const uint8_t[::1] is_consumer, const int32_t[::1] first_output, const int32_t[::1] next_output,
+    const int32_t[::1] output_context, int32_t[::1] first_input, const int32_t[::1] next_input,
+    const int32_t[::1] input_event, int32_t[::1] group)

@@ -1,0 +1,138 @@
+"""The links between events of different lines: contexts, GPU launches and thread-pool regions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.arrays import Array, Indices, Longs, follow, unset
+from tfprof_polars.ingest import _walks
+from tfprof_polars.ingest.kinds import named, stat
+from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.timeline import Timeline
+from tfprof_polars.ingest.vocabulary import HostEvent, Stat
+
+_TPU_LAUNCH = 12
+_CROWD = 64  # A context with this many producers and as many consumers is a constant id, not a link.
+_MIXER = np.int64(0x2545F4914F6CDD1D)
+_TPU_REQUESTS = (
+    r"^((RunProgram|HostCallback|Transfer(H2D|PreprocessedH2D|D2H)|OnDeviceSendRecvLocal)Request"
+    r"|OnDevice(Send|Recv)Request(Multi)?|CustomWait|PjrtAsyncWait)$"
+)
+GET_NEXT = (HostEvent.ITERATOR_GET_NEXT_OP, HostEvent.ITERATOR_GET_NEXT_AS_OPTIONAL_OP)
+
+
+class Ends(NamedTuple):
+    """One end of some links. Ends with equal (space, key) belong together."""
+
+    events: Indices
+    space: Indices
+    key: Longs
+
+
+class Contexts(NamedTuple):
+    """A context is numbered by its first producer's row. Only those with both ends are listed as consumed."""
+
+    producers: Indices
+    produced: Indices
+    consumers: Indices
+    consumed: Indices
+
+
+def match(sources: Ends, targets: Ends) -> tuple[Indices, Indices]:
+    """The first source row with the same (space, key), for each source and each target; -1 if there is none."""
+    count = len(sources.key)
+    first = np.empty(count + len(targets.key), np.int32)
+    space, key = np.concatenate([sources.space, targets.space]), np.concatenate([sources.key, targets.key])
+    _walks.first_equal(space, key, len(first) | 1, first)
+    return first[:count], np.where(first[count:] < count, first[count:], -1)
+
+
+def keyed(events: Indices, key: Array, space: int = 0) -> Ends:
+    return Ends(events, np.full(len(events), space, np.int32), key.astype(np.int64, copy=False))
+
+
+def find_launches(timeline: Timeline, device_events: Indices) -> Indices:
+    """The host event with the same correlation id as each device event; -1 if there is none."""
+    events, ids = timeline.sparse(Stat.CORRELATION_ID)
+    is_host = timeline.kinds_where(on(Role.HOST))[timeline.kind[events]]
+    wanted, is_known = timeline.lookup(Stat.CORRELATION_ID, device_events)
+    launches = keyed(events[is_host], ids[is_host])
+    return np.where(is_known, follow(launches.events, match(launches, keyed(device_events, wanted))[1]), -1)
+
+
+def recorded_ends(timeline: Timeline, *, is_producer: bool) -> Ends:
+    """The contexts that events name in their `_p` or `_c` stats. A context's space is its type and process."""
+    processes = timeline.planes["process"].drop_nulls()
+    context_type = stat(Stat.PRODUCER_TYPE if is_producer else Stat.CONSUMER_TYPE).fill_null(0)
+    process = pl.col("process") if is_producer else pl.coalesce(stat(Stat.CONSUMER_PROCESS_ID), "process")
+    process = pl.when(context_type != _TPU_LAUNCH).then(process).fill_null(processes[0] if len(processes) else 0)
+    space = ((process % (1 << 23)) * 256 + context_type % 256).cast(pl.Int32)
+    events, ids = timeline.sparse(Stat.PRODUCER_ID if is_producer else Stat.CONSUMER_ID)
+    return Ends(events, timeline.of_kinds(space, events).to_numpy(), ids)
+
+
+def find_contexts(timeline: Timeline) -> Contexts:
+    pairs = [(recorded_ends(timeline, is_producer=True), recorded_ends(timeline, is_producer=False))]
+    pairs += _implied_ends(timeline)
+    sources, targets = (Ends(*map(np.concatenate, zip(*ends, strict=True))) for ends in zip(*pairs, strict=True))
+    produced, consumed = match(sources, targets)
+    is_linked = consumed >= 0
+    producer_counts = np.bincount(produced)
+    if producer_counts.max(initial=0) >= _CROWD:
+        consumer_counts = np.bincount(consumed[is_linked], minlength=len(producer_counts))
+        is_linked &= np.minimum(producer_counts, consumer_counts)[consumed] < _CROWD
+    return Contexts(sources.events, produced, targets.events[is_linked], consumed[is_linked])
+
+
+def find_regions(timeline: Timeline) -> tuple[Indices, Indices]:
+    """The events that start and stop each piece of work on a thread pool."""
+    brackets = timeline.placed(
+        timeline.select(named(HostEvent.THREADPOOL_START_REGION, HostEvent.THREADPOOL_STOP_REGION))
+    )
+    is_opening = timeline.kinds_where(named(HostEvent.THREADPOOL_START_REGION))[timeline.kind[brackets]]
+    closer = unset(len(brackets))
+    _walks.pair_brackets(timeline.line[brackets], is_opening.view(np.uint8), closer)
+    is_closed = closer >= 0
+    return brackets[is_closed], brackets[closer[is_closed]]
+
+
+def _implied_ends(timeline: Timeline) -> list[tuple[Ends, Ends]]:
+    """Links that events show by equal values of other stats. Their spaces are negative."""
+    rules = [
+        (
+            named(HostEvent.EXECUTOR_STATE_PROCESS),
+            named(*GET_NEXT, HostEvent.TPU_EXECUTE_OP),
+            (Stat.STEP_ID, Stat.ITER_NUM),
+        ),
+        (
+            named(HostEvent.ENQUEUE_REQUEST_LOCKED),
+            pl.col("name").str.contains(_TPU_REQUESTS),
+            (Stat.REQUEST_ID, Stat.QUEUE_ADDR),
+        ),
+    ]
+    pairs = []
+    for space, (is_producer, is_consumer, stats) in enumerate(rules, 1):
+        if len(consumers := timeline.select(is_consumer)):
+            targets = _keyed_by_stats(timeline, consumers, stats, -space)
+            pairs.append((_keyed_by_stats(timeline, timeline.select(is_producer), stats, -space), targets))
+    if len(producers := timeline.select(named(HostEvent.DO_ENQUEUE_PROGRAM))):
+        consumers = timeline.select(named(HostEvent.COMPLETE_CALLBACKS) | on(Role.TPU_MODULES))
+        space = -len(rules) - 1
+        pairs.append((_keyed_by_run(timeline, producers, space), _keyed_by_run(timeline, consumers, space)))
+    return pairs
+
+
+def _keyed_by_stats(timeline: Timeline, events: Indices, stats: tuple[Stat, Stat], space: int) -> Ends:
+    first, is_known = timeline.lookup(stats[0], events)
+    key = first * _MIXER + timeline.ints(stats[1], events, 0)
+    return keyed(events[is_known], key[is_known], space)
+
+
+def _keyed_by_run(timeline: Timeline, events: Indices, space: int) -> Ends:
+    """A TPU keeps only the low 27 bits of a run id."""
+    core = pl.coalesce(stat(Stat.DEVICE_ORDINAL), pl.col("device").str.extract(r"^TPU:(\d{1,9})$").cast(pl.Int64))
+    queue = pl.struct(core, stat(Stat.QUEUE_ID).fill_null(0), stat(Stat.CORE_TYPE).fill_null(0)).rank("dense")
+    run, is_known = timeline.lookup(Stat.RUN_ID, events)
+    key = timeline.of_kinds(queue.cast(pl.Int64), events).to_numpy() << 27 | run & (1 << 27) - 1
+    return keyed(events[is_known], key[is_known], space)

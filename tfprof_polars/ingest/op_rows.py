@@ -1,0 +1,176 @@
+"""The `ops` table of an XSpace, and the same rows summed, which is all that most questions need."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.arrays import Array, Indices, Longs, Mask, follow, nullable, unset, where
+from tfprof_polars.formats.xevents import OCCURRENCES
+from tfprof_polars.ingest import _sweeps, clock
+from tfprof_polars.ingest.kinds import named, stat
+from tfprof_polars.ingest.op_kinds import DESCRIPTIVE
+from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.timeline import Timeline
+from tfprof_polars.ingest.vocabulary import HostEvent, Stat
+
+Rows = slice | Indices
+
+
+class _Executions(NamedTuple):
+    count: Longs
+    least_time: Longs  # -1 where the row does not tell.
+
+
+class OpRows:
+    def __init__(self, timeline: Timeline, spans: OpSpans, step_of_event: Indices) -> None:
+        self._timeline, self.spans = timeline, spans
+        self.step = step_of_event[spans.event]
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    def table(self, rows: Rows, memory_bytes: pl.Series) -> pl.DataFrame:
+        spans, numbers = self.spans, self._numbers(rows)
+        launch = spans.launch[rows]
+        return self._describe(numbers).with_columns(
+            event_id=spans.event[rows],
+            step_id=nullable(self.step[rows]),
+            memory_bytes=memory_bytes,
+            launch_id=nullable(launch),
+            launch_delay_ps=pl.col("start_ps") - nullable(self._timeline.start[launch], launch >= 0),
+        )
+
+    def sums(self, rows: Rows) -> pl.DataFrame:
+        """The rows of sql/_op_sums.sql, with one for each kind and line."""
+        start, duration = pl.col("start_ps"), pl.col("duration_ps")
+        totals = (
+            self._numbers(rows)
+            .lazy()
+            .with_columns(end_ps=start + duration, is_timed=duration > 0)
+            .group_by("kind", "line_id", "is_eager")
+            .agg(
+                pl.col("duration_ps", "self_ps", "occurrences").sum(),
+                pl.col("start_ps", "min_time_ps").min(),
+                pl.col("end_ps").max(),
+                last_start_ps=start.max(),
+                launches=pl.col("is_timed").sum(),
+                measured=duration.count(),
+            )
+            .with_columns(pl.when(pl.col("measured") > 0).then(pl.col("duration_ps", "self_ps")).name.keep())
+            .collect()
+        )
+        return self._describe(totals)
+
+    def intervals(self, rows: Rows) -> pl.DataFrame:
+        return self._enums(rows, "device").with_columns(**self._times(rows))
+
+    def calls(self, rows: Rows, memory_bytes: pl.Series) -> pl.DataFrame:
+        return self._enums(rows, "side", "hlo_module_id", "name", "op_type").with_columns(
+            event_id=self.spans.event[rows].astype(np.int64),
+            step_id=nullable(self.step[rows].astype(np.int64)),
+            self_ps=self._times(rows)["self_ps"],
+            occurrences=self._executions.count[rows],
+            memory_bytes=memory_bytes,
+        )
+
+    def _enums(self, rows: Rows, *names: str) -> pl.DataFrame:
+        """Descriptive columns as Enum, which groups much faster than text."""
+        columns = [column.cast(pl.Enum(column.drop_nulls().unique())) for column in self.spans.kinds.select(names)]
+        return pl.DataFrame(columns)[pl.Series(self.spans.kind[rows].view(np.uint32))]
+
+    def _times(self, rows: Rows) -> dict[str, pl.Series]:
+        spans = self.spans
+        has_start, has_duration = (spans.flaws[rows] & flaw == 0 for flaw in (clock.NO_START, clock.NO_DURATION))
+        return {
+            "start_ps": nullable(spans.start[rows], has_start),
+            "duration_ps": nullable(spans.duration[rows], has_duration),
+            "self_ps": nullable(spans.own_time[rows], has_duration),
+        }
+
+    def _numbers(self, rows: Rows) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "kind": self.spans.kind[rows].view(np.uint32),
+                "line_id": self._timeline.line[self.spans.event[rows]],
+                "is_eager": self._is_eager[rows],
+                "occurrences": self._executions.count[rows],
+                "min_time_ps": nullable(self._executions.least_time[rows]),
+                **self._times(rows),
+            }
+        )
+
+    def _describe(self, numbers: pl.DataFrame) -> pl.DataFrame:
+        described = self.spans.kinds.select(*DESCRIPTIVE, "flops", "bytes_accessed")[numbers["kind"]]
+        return numbers.hstack(described).with_columns(pl.col("flops", "bytes_accessed") * pl.col("occurrences"))
+
+    @cached_property
+    def _on_host(self) -> Indices:
+        """The host event that stands for each row: its launch, if it has one."""
+        return np.where(self.spans.launch >= 0, self.spans.launch, self.spans.event)
+
+    @cached_property
+    def _is_eager(self) -> Mask:
+        """As the file says; else whether the nearest EagerExecute around it runs an op rather than a function."""
+        timeline, spans = self._timeline, self.spans
+        is_eager: Mask = spans.kinds_where(pl.col("is_eager"))[spans.kind]
+        is_eager_op = timeline.kinds_where(named(HostEvent.EAGER_EXECUTE) & (stat(Stat.IS_FUNC) == 0))
+        if is_eager_op.any():
+            calls = timeline.select(named(HostEvent.EAGER_EXECUTE))
+            around = follow(calls, timeline.nearest(calls)[self._on_host])
+            may_be_eager = spans.kinds_where(pl.col("instruction").is_null() & pl.col("op_type").ne_missing("Dataset"))
+            is_eager |= (around >= 0) & is_eager_op[timeline.kind[around]] & may_be_eager[spans.kind]
+        return is_eager
+
+    @cached_property
+    def _executions(self) -> _Executions:
+        timeline, spans = self._timeline, self.spans
+        count = np.maximum(timeline.ints(OCCURRENCES, spans.event), 1)
+        least = np.where((count == 1) & (spans.flaws & clock.NO_DURATION == 0), spans.duration, -1)
+        stated, is_stated = timeline.lookup(Stat.MIN_DURATION_PS, spans.event)
+        least[is_stated] = stated[is_stated]
+        rows = spans.placed(spans.rows_on("GPU"))
+        if len(rows):
+            first = self._first_kernels(rows)
+            whole = np.zeros(len(rows), np.int64)
+            np.add.at(whole, first, spans.duration[rows])
+            is_first = first == np.arange(len(rows))
+            count[rows], least[rows] = is_first, np.where(is_first & (least[rows] >= 0), whole, -1)
+        return _Executions(count, least)
+
+    def _first_kernels(self, rows: Indices) -> Indices:
+        timeline, spans = self._timeline, self.spans
+        op_key = pl.struct("device", "hlo_module", "hlo_module_id", "name")
+        is_anonymous = pl.col("instruction").is_null() & pl.col("framework_op").is_null()
+        numbers = spans.kinds.select(
+            op=op_key.rank("dense").cast(pl.Int32),
+            kernel=pl.struct(op_key, "kernel", "grid", "block").rank("dense").cast(pl.Int32),
+            is_xla=pl.col("instruction").is_not_null(),
+            is_anonymous=is_anonymous,
+        ).with_columns(has_several=pl.col("kernel").n_unique().over("op") > 1)
+
+        def of_ops(name: str) -> Array:
+            flags = np.zeros(numbers.height + 1, np.uint8)
+            flags[numbers["op"].to_numpy()] = numbers[name].to_numpy()
+            return flags
+
+        kind, events = spans.kind[rows], spans.event[rows]
+        op, kernel, line = numbers["op"].to_numpy()[kind], numbers["kernel"].to_numpy()[kind], timeline.line[events]
+        follows_itself = np.append(False, (op[1:] == op[:-1]) & (line[1:] == line[:-1])).view(np.uint8)
+        scope = np.where(numbers["is_anonymous"].to_numpy()[kind], events, self._launch_scopes(rows, kind))
+        first, order = unset(len(rows)), np.argsort(spans.start[rows], kind="stable")
+        flags = follows_itself, of_ops("is_xla"), of_ops("has_several")
+        _sweeps.find_executions(order, op, kernel, scope, self.step[rows], *flags, first)
+        return first
+
+    def _launch_scopes(self, rows: Indices, kind: Indices) -> Longs:
+        """The host's event of the same op around each launch, else the tracer's own range; -1 without either."""
+        timeline, spans = self._timeline, self.spans
+        host_rows = spans.rows_on("host")
+        around = follow(host_rows, follow(timeline.nearest(spans.event[host_rows]), spans.launch[rows]))
+        name = spans.kinds["name"].rank("dense").fill_null(0).to_numpy()
+        scope = timeline.ints(Stat.SCOPE_RANGE_ID, spans.event[rows])
+        is_own = where((around >= 0) & (name[spans.kind[around]] == name[kind]))
+        scope[is_own] = around[is_own].astype(np.int64) << 32
+        return scope

@@ -1,0 +1,107 @@
+"""The events in which ops ran, each with the time that is its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars import limits
+from tfprof_polars.arrays import Flags, Indices, Longs, Mask, follow, unset, where
+from tfprof_polars.ingest import clock, links
+from tfprof_polars.ingest.categories import CONTROL_FLOW
+from tfprof_polars.ingest.kinds import named
+from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.nesting import nest_any_order
+from tfprof_polars.ingest.timeline import Timeline
+from tfprof_polars.ingest.vocabulary import HostEvent, Stat
+
+
+@dataclass(frozen=True)
+class OpSpans:
+    """Columns with a row for each op event, in the order of events."""
+
+    kinds: pl.DataFrame  # From `describe_ops`, with a row for every kind.
+    devices: list[str]  # Those that ran something, `host` too.
+    event: Indices
+    kind: Indices
+    device: Indices
+    start: Longs
+    duration: Longs
+    own_time: Longs
+    flaws: Flags
+    launch: Indices
+
+    def rows_on(self, *prefixes: str) -> Indices:
+        """The rows of devices whose name starts with one of these."""
+        is_wanted = np.array([device.startswith(prefixes) for device in self.devices], np.bool_)
+        return where(is_wanted[self.device]) if is_wanted.any() else np.zeros(0, np.int32)
+
+    def placed(self, rows: Indices) -> Indices:
+        return rows[self.flaws[rows] & clock.NO_START == 0]
+
+    def kinds_where(self, condition: pl.Expr) -> Mask:
+        return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
+
+
+def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
+    events = _without_wrappers(timeline, op_kinds, timeline.select(op_kinds["side"].is_not_null().to_numpy()))
+    kind = timeline.kind[events]
+    is_used = np.bincount(kind, minlength=op_kinds.height) > 0
+    devices = sorted(op_kinds["device"].filter(is_used).unique(), key=lambda device: (len(device), device))
+    numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
+    start, duration, flaws = timeline.start[events], timeline.duration[events], timeline.flaws[events]
+    _use_device_clock(timeline, events, start, duration)
+    is_gpu = timeline.kinds_where(on(Role.GPU))[kind]
+    _, own_time = nest_any_order(timeline.line[events], start, duration, flaws | is_gpu)
+    stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
+    own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])
+    launch = unset(len(events))
+    launch[is_gpu] = links.find_launches(timeline, events[is_gpu])
+    spans = OpSpans(op_kinds, devices, events, kind, numbers.to_numpy()[kind], start, duration, own_time, flaws, launch)
+    _extend_to_completion(timeline, spans)
+    return spans
+
+
+def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indices) -> Indices:
+    """Drop host events that launch GPU work, and each EagerExecute whose op has an event of its own inside it."""
+    is_host = timeline.kinds_where(on(Role.HOST))
+    events = events[~(timeline.lookup(Stat.CORRELATION_ID, events)[1] & is_host[timeline.kind[events]])]
+    is_wrapper = timeline.kinds_where(named(HostEvent.EAGER_EXECUTE))[timeline.kind[events]]
+    if not is_wrapper.any():
+        return events
+    wrappers, inner = events[is_wrapper], events[~is_wrapper]
+    around = follow(wrappers, timeline.nearest(wrappers)[inner])
+    op_type = op_kinds["op_type"].rank("dense").fill_null(0).to_numpy()
+    is_twin = (around >= 0) & (op_type[timeline.kind[around]] == op_type[timeline.kind[inner]])
+    return events[~np.isin(events, around[is_twin])]
+
+
+def _use_device_clock(timeline: Timeline, events: Indices, start: Longs, duration: Longs) -> None:
+    """A TPU's own clock is finer. It counts from the line's origin only where that is the profile's."""
+    offset, has_offset = timeline.lookup(Stat.DEVICE_OFFSET_PS, events)
+    if has_offset.any():
+        length = timeline.ints(Stat.DEVICE_DURATION_PS, events)
+        is_sound = has_offset & (length >= 0) & (offset >= 0) & (np.maximum(length, offset) <= limits.TIME_PS)
+        np.copyto(start, offset, where=is_sound)
+        np.copyto(duration, length, where=is_sound)
+
+
+def _extend_to_completion(timeline: Timeline, spans: OpSpans) -> None:
+    """An XLA op on the CPU may hand its work to a pool and return. An `end:` event tells when that was done."""
+    rows = spans.placed(spans.rows_on("CPU"))
+    if not len(rows):
+        return
+    finishes = timeline.placed(timeline.select(pl.col("name").str.starts_with("end: ")))
+    ids, has_id = timeline.lookup(Stat.PRODUCER_ID, spans.event[rows])
+    finish_ids, is_linked = timeline.lookup(Stat.CONSUMER_ID, finishes)
+    rows, finishes = rows[has_id], finishes[is_linked]
+    finish = links.match(links.keyed(finishes, finish_ids[is_linked]), links.keyed(rows, ids[has_id]))[1]
+    rows, finishes = rows[finish >= 0], finishes[finish[finish >= 0]]
+    extra = np.maximum(timeline.end(finishes) - spans.start[rows] - spans.duration[rows], 0)
+    spans.duration[rows] += extra
+    # The rest of a loop or call is the ops of its body, which have rows of their own.
+    is_container = spans.kinds_where(
+        pl.col("hlo_category").is_in(CONTROL_FLOW)
+        | (pl.col("hlo_category").is_null() & pl.col("name").str.contains(rf"^({'|'.join(CONTROL_FLOW)})\b"))
+    )
+    spans.own_time[rows] += np.where(is_container[spans.kind[rows]], 0, extra)

@@ -1,0 +1,131 @@
+"""All events of an XSpace as arrays in span order, and the ways to look things up in them."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.arrays import NONE, Array, Indices, Longs, Mask, nullable, unset
+from tfprof_polars.formats.xevents import Projection, RawEvents, Sparse, own_stats, read_events
+from tfprof_polars.formats.xspace import XSpace
+from tfprof_polars.ingest import _walks, clock, layout
+from tfprof_polars.ingest.annotations import annotation_stats
+from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, project, stat
+from tfprof_polars.ingest.nesting import find_parents, span_order
+from tfprof_polars.ingest.vocabulary import Stat
+
+_NO_VALUES = Sparse(np.zeros(0, np.int32), np.zeros(0, np.int64))
+
+
+class Timeline:
+    """An event is an index into `line`, `kind`, `start`, `duration` and `flaws`; it is also the `event_id`."""
+
+    def __init__(self, space: XSpace, type_stats: pl.DataFrame) -> None:
+        self.plane_stats = space.plane_stats()
+        self.planes = layout.describe_planes(space, self.plane_stats)
+        self.lines = layout.describe_lines(space, self.planes)
+        projection = project(self.planes, self.lines)
+        raw = read_events(space, projection)
+        self.name_stats = annotation_stats(space.event_types["name"])
+        if self.name_stats.height:
+            _add_name_stats(raw, self.name_stats, projection)
+        self.event_types = describe_event_types(space)
+        self.kinds = describe_kinds(raw, self.planes, self.lines, self.event_types, type_stats)
+        self.has_invalid_text = raw.has_invalid_text
+
+        start_ns = next(iter(layout.plane_stat(self.plane_stats, Stat.PROFILE_START_TIME)), None)
+        origins, self.origin_ns = clock.line_origins(self.lines["timestamp_ns"].to_list(), raw.line_sizes, start_ns)
+        self.flaws, self.flaw_counts = clock.place_events(raw, origins)
+        self.line_origins = np.array([origin or 0 for origin in origins], np.int64)
+        self.line_sizes = raw.line_sizes
+        self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
+        self.kind, self.start, self.duration, self._own = raw.kind, raw.offset_ps, raw.duration_ps, raw.own
+        self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
+        if (order := span_order(self.line, self.start, self.duration)) is not None:
+            self._reorder(order)
+        self.kind_sizes = np.zeros(self.kinds.height, np.int64)
+        _walks.count_kinds(self.kind, self.kind_sizes)
+        self.flaws[self.select(stat(Stat.IS_ASYNC) != 0)] |= clock.ASYNC
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    @cached_property
+    def parent(self) -> Indices:
+        return find_parents(self.line, self.start, self.duration, self.flaws)
+
+    def kinds_where(self, condition: pl.Expr) -> Mask:
+        return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
+
+    def select(self, condition: pl.Expr | Mask) -> Indices:
+        """The events whose kind meets a condition."""
+        is_wanted = self.kinds_where(condition) if isinstance(condition, pl.Expr) else condition
+        found = np.empty(self.kind_sizes[is_wanted].sum(), np.int32)
+        if len(found):
+            _walks.select(self.kind, is_wanted.view(np.uint8), found)
+        return found
+
+    def placed(self, events: Indices) -> Indices:
+        """Those of the events that have a start."""
+        return events[self.flaws[events] & clock.NO_START == 0]
+
+    def end(self, events: Indices) -> Longs:
+        return self.start[events] + self.duration[events]
+
+    def of_kinds(self, column: pl.Expr, events: Indices) -> pl.Series:
+        """A column of the kinds, for each of these events."""
+        return self.kinds.select(column).to_series().gather(self.kind[events].view(np.uint32))
+
+    def sparse(self, name: str) -> Sparse:
+        return self._own.get(name, _NO_VALUES)
+
+    def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
+        """An own stat of each event, and whether the event has it."""
+        having, values = self.sparse(name)
+        if not len(having):
+            return np.zeros(len(events), np.int64), np.zeros(len(events), np.bool_)
+        if np.array_equal(having, events):
+            return values, np.ones(len(events), np.bool_)
+        rows = np.minimum(np.searchsorted(having, events), len(having) - 1)
+        return values[rows], having[rows] == events
+
+    def ints(self, name: str, events: Indices, default: int = NONE) -> Longs:
+        values, is_known = self.lookup(name, events)
+        return np.where(is_known, values, default)
+
+    def series(self, name: str, events: Indices) -> pl.Series:
+        return nullable(*self.lookup(name, events))
+
+    def nearest(self, holders: Indices) -> Indices:
+        """For every event, the position in `holders` of itself or its nearest ancestor that is among them."""
+        found = unset(len(self))
+        found[holders] = np.arange(len(holders))
+        if len(holders):
+            _walks.inherit(self.parent, found)
+        return found
+
+    def _reorder(self, order: Indices) -> None:
+        moved = np.flatnonzero(order != np.arange(len(order), dtype=np.int32))
+        for column in (self.kind, self.start, self.duration, self.flaws):
+            column[moved] = column[order[moved]]
+        self.event_at = order.copy()
+        self.event_at[order[moved]] = moved
+        for name, (events, values) in self._own.items():
+            renumbered = self.event_at[events]
+            if not np.array_equal(renumbered, events):
+                ascending = np.argsort(renumbered, kind="stable")
+                self._own[name] = Sparse(renumbered[ascending], values[ascending])
+
+
+def _add_name_stats(raw: RawEvents, name_stats: pl.DataFrame, projection: Projection) -> None:
+    """Treat the stats in names like recorded ones, which win where an event has both."""
+    by_type = name_stats.rename({"owner": "event_type_id"}).cast({"event_type_id": pl.UInt32})
+    kinds = raw.kinds.select("event_type_id", owner=pl.row_index().cast(pl.Int32))
+    on_kinds = kinds.join(by_type, on="event_type_id").drop("event_type_id")
+    raw.kind_stats = pl.concat([on_kinds, raw.kind_stats], how="diagonal")
+    events = pl.DataFrame({"kind": raw.kind}).with_columns(owner=pl.row_index())
+    on_events = events.join(on_kinds.rename({"owner": "kind"}), on="kind")
+    for name, added in own_stats(on_events, projection).items():
+        recorded = raw.own.get(name, _NO_VALUES)
+        merged, first = np.unique(np.concatenate([recorded.events, added.events]), return_index=True)
+        raw.own[name] = Sparse(merged, np.concatenate([recorded.values, added.values])[first])

@@ -1,0 +1,112 @@
+"""The step breakdown of an XSpace: one sweep over host and GPU work, or the sums of each TPU core."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.arrays import Indices, Longs, where
+from tfprof_polars.ingest import _sweeps
+from tfprof_polars.ingest.breakdown import ACTIVITY, HOST, Activities, fill_with_other, share_out
+from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.marked_steps import Steps
+from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.timeline import Timeline
+from tfprof_polars.ingest.vocabulary import Stat
+from tfprof_polars.schema import STEP_CATEGORIES
+
+_INPUT = [ACTIVITY["input_wait"], ACTIVITY["host_to_device"]]
+
+
+class StepTimes:
+    """The time of each [step, category]."""
+
+    def __init__(
+        self, timeline: Timeline, spans: OpSpans, steps: Steps, markers: Indices, regions: tuple[Indices, Indices]
+    ) -> None:
+        self._timeline, self._spans, self._steps = timeline, spans, steps
+        self._markers, self._regions = markers, regions
+        self._duration = steps.table["duration_ps"].to_numpy()
+        self._cores = [device for device in spans.devices if device.startswith("TPU") and "SparseCore" not in device]
+
+    def pooled(self) -> Longs:
+        if not self._cores:
+            return share_out(self._activities(), self._steps.table)
+        # The step waits for its slowest core: stalls count at their worst, and work at its least.
+        times = np.stack([self._tpu_times[core] for core in self._cores])
+        work = [ACTIVITY["device_compute"], ACTIVITY["collectives"]]
+        pooled: Longs = times.max(axis=0)
+        pooled[:, ACTIVITY["output"]] = times[..., ACTIVITY["output"]].sum(axis=0) // len(times)
+        pooled[:, work[1]] = times[..., work[1]].min(axis=0)
+        pooled[:, work[0]] = times[..., work].sum(axis=2).min(axis=0) - pooled[:, work[1]]
+        return fill_with_other(pooled, self._duration)
+
+    def by_device(self) -> dict[str, Longs]:
+        if self._cores:
+            return self._tpu_times
+        activities = self._activities()
+        devices = {name: number for number, name in enumerate(self._spans.devices) if name != "host"} or {"host": HOST}
+        return {name: share_out(activities, self._steps.table, number) for name, number in devices.items()}
+
+    def _activities(self) -> Activities:
+        timeline, spans, step = self._timeline, self._spans, self._steps.of_event
+        rows = spans.placed(spans.rows_on("GPU", "CPU"))
+        starts, stops = self._regions
+        on_devices = Activities(
+            step[spans.event[rows]],
+            spans.kinds["activity"].to_numpy()[spans.kind[rows]],
+            spans.device[rows],
+            spans.start[rows],
+            spans.start[rows] + spans.duration[rows],
+        )
+        parts = [on_devices, self._host_activities(), self._on_host(starts, "host_compute", timeline.start[stops])]
+        if any(device.startswith("GPU") for device in spans.devices):
+            launches = timeline.sparse(Stat.CORRELATION_ID).events
+            launches = timeline.placed(launches[timeline.kinds_where(on(Role.HOST))[timeline.kind[launches]]])
+            parts.append(self._on_host(launches, "kernel_launch", timeline.end(launches)))
+        activities = Activities.joined([part.take(part.step >= 0) for part in parts])
+        return activities.carried_over(self._steps.table) if self._steps.is_inferred else activities
+
+    def _on_host(self, events: Indices, category: str, end: Longs) -> Activities:
+        activity, device = (np.full(len(events), value, np.int32) for value in (ACTIVITY[category], HOST))
+        return Activities(self._steps.of_event[events], activity, device, self._timeline.start[events], end)
+
+    def _host_activities(self, only: list[int] | None = None) -> Activities:
+        timeline = self._timeline
+        is_host = timeline.kinds_where(on(Role.HOST)) & ~self._spans.kinds_where(pl.col("side") == "device")
+        activity = self._spans.kinds["activity"].to_numpy()
+        activity = np.where(is_host if only is None else is_host & np.isin(activity, only), activity, -1)
+        step = self._steps.of_event.copy()
+        step[self._markers] = -1  # A marker is the step, not work in it.
+        kept = np.zeros(len(timeline), np.uint8)
+        _sweeps.keep_outermost(timeline.kind, activity, timeline.line, step, timeline.start, timeline.duration, kept)
+        events = timeline.placed(where(kept.view(np.bool_)))
+        return self._on_host(events, "other", timeline.end(events))._replace(activity=activity[timeline.kind[events]])
+
+    @cached_property
+    def _tpu_times(self) -> dict[str, Longs]:
+        spans = self._spans
+        rows = spans.rows_on("TPU")
+        step, activity = self._steps.of_event[spans.event[rows]], spans.kinds["activity"].to_numpy()[spans.kind[rows]]
+        # Ops outside steps fall into the extra last row.
+        totals = np.zeros((len(spans.devices), len(self._duration) + 1, len(STEP_CATEGORIES)), np.int64)
+        cell = np.ravel_multi_index((spans.device[rows], step, activity), totals.shape, mode="wrap")
+        np.add.at(totals.reshape(-1), cell, spans.own_time[rows])
+        times = {
+            device: fill_with_other(totals[number, :-1], self._duration)
+            for number, device in enumerate(spans.devices)
+            if device.startswith("TPU")
+        }
+        if not totals[..., ACTIVITY["input_wait"]].any():
+            self._blame_host_input(list(times.values()))
+        return times
+
+    def _blame_host_input(self, cores: list[Longs]) -> None:
+        """Without infeed ops, a core's idle time is input time as far as the host spent that long on input."""
+        host = self._host_activities(only=_INPUT)
+        waited = np.zeros(len(self._duration), np.int64)
+        np.add.at(waited, host.step, host.end - host.start)
+        for times in cores:
+            moved = np.minimum(waited, times[:, ACTIVITY["other"]])
+            times[:, ACTIVITY["input_wait"]] += moved
+            times[:, ACTIVITY["other"]] -= moved
