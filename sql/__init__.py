@@ -1,0 +1,1 @@
+"""The views and checkers, one to a file."""

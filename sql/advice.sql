@@ -1,0 +1,9 @@
+-- What should I try next? One row per finding of the checkers in sql/checkers/.
+CREATE VIEW advice AS
+SELECT
+    profile_id, run, host,
+    checker,  -- The checker's name.
+    severity,  -- `warning` for a likely loss of time, else `info`.
+    message  -- The evidence, and what to try.
+FROM _findings JOIN profiles USING (profile_id)
+ORDER BY run, host, profile_id, severity DESC, weight DESC NULLS LAST, checker, message;

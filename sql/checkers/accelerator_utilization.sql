@@ -1,0 +1,22 @@
+-- Each accelerator's utilization, low below 0.5. For RunMetadata it is the advisor's own figure: kernel time over
+-- the span of the nodes placed there, each in its last run.
+WITH measured AS (
+    SELECT profile_id, device, utilization
+    FROM device_utilization JOIN profiles USING (profile_id)
+    WHERE format = 'xspace' AND device[2:3] = 'PU' AND device[1] <> 'C' AND utilization IS NOT NULL
+    UNION ALL
+    SELECT profile_id, placement, sum(last_accelerator_ps) / (max(last_end_ps) - min(last_start_ps))
+    FROM graph_nodes
+    WHERE contains(placement, 'gpu')
+    GROUP BY profile_id, placement
+    HAVING max(last_end_ps) > min(last_start_ps)
+)
+SELECT
+    profile_id,
+    CASE WHEN utilization < 0.5 THEN 'warning' ELSE 'info' END,
+    coalesce(
+        printf('device: %s %sutilization: %.2f', device, CASE WHEN utilization < 0.5 THEN 'low ' ELSE '' END, utilization),
+        'Skipped the utilization check: no accelerator ran anything.'
+    ),
+    NULL
+FROM profiles LEFT JOIN measured USING (profile_id);

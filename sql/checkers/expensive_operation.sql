@@ -1,0 +1,30 @@
+-- The three costliest op types and top-level name scopes of a RunMetadata profile.
+WITH totals AS (
+    SELECT profile_id, what, name, sum(cpu_ps) / 1e9 AS cpu_ms, sum(accelerator_ps) / 1e9 AS accelerator_ms
+    FROM (
+        SELECT
+            profile_id, cpu_ps, accelerator_ps,
+            unnest(['operation type', 'graph node']) AS what,
+            unnest([coalesce(op_type, '<>'), split_part(name, '/', 1)]) AS name
+        FROM graph_nodes
+        WHERE cpu_ps + accelerator_ps > 0
+    )
+    GROUP BY profile_id, what, name
+),
+ranked AS (
+    SELECT
+        *,
+        row_number() OVER (PARTITION BY profile_id, what ORDER BY cpu_ms + accelerator_ms DESC, name) AS place,
+        100 * (cpu_ms + accelerator_ms) / sum(cpu_ms + accelerator_ms) OVER (PARTITION BY profile_id, what) AS percent
+    FROM totals
+)
+SELECT
+    profile_id,
+    'info',
+    printf(
+        'top %d %s: %s, cpu: %.3fms, accelerator: %.3fms, total: %.3fms (%.2f%%)',
+        place, what, name, cpu_ms, accelerator_ms, cpu_ms + accelerator_ms, percent
+    ),
+    CASE what WHEN 'operation type' THEN -place ELSE -10 - place END
+FROM ranked
+WHERE place <= 3;

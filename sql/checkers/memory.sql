@@ -1,0 +1,9 @@
+-- An allocator that came within a tenth of its capacity.
+SELECT
+    profile_id,
+    'warning',
+    printf('Allocator %s peaked at %.0f%% of its %.1f GiB.', allocator, peak_percent, capacity_bytes / 1073741824)
+        || ' The memory_at_peak view lists what was live; try a smaller batch or rematerialization.',
+    NULL
+FROM memory_peaks
+WHERE peak_percent >= 90;

@@ -1,0 +1,17 @@
+-- Matrix ops that are a fifth of kernel time or more, yet hardly use the tensor cores that the GPU has.
+SELECT
+    profile_id,
+    'warning',
+    printf('Matrix ops take %.0f%% of kernel time, and only %.0f%% of theirs is on tensor cores.', matrix, 100 * used / matrix)
+        || ' Try mixed precision, with sizes that are multiples of 8.',
+    matrix - used
+FROM (
+    SELECT
+        profile_id,
+        100 * sum(time_ps) FILTER (is_matrix_op AND uses_tensor_cores IS NOT NULL) / sum(time_ps) AS matrix,
+        100 * coalesce(sum(time_ps) FILTER (is_matrix_op AND uses_tensor_cores), 0) / sum(time_ps) AS used
+    FROM kernel_metrics
+    GROUP BY profile_id
+)
+JOIN profiles USING (profile_id)
+WHERE matrix >= 20 AND used < matrix / 10 AND NOT regexp_matches(device_type, 'capability [1-6]\.');

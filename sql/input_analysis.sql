@@ -1,0 +1,78 @@
+-- Is it input bound? One row per profile. The shares are of the time of all complete steps.
+CREATE VIEW input_analysis AS
+WITH shares AS (
+    SELECT
+        profile_id,
+        sum(percent) FILTER (category IN ('input_wait', 'host_to_device')) AS input,
+        sum(percent) FILTER (category = 'host_to_device') AS transfer,
+        sum(percent) FILTER (category = 'output') AS output,
+        sum(percent) FILTER (category IN ('device_compute', 'host_compute')) AS compute,
+        sum(percent) FILTER (category = 'kernel_launch') AS launch,
+        sum(percent) FILTER (category = 'collectives') AS collectives,
+        sum(percent) FILTER (category = 'other') AS other
+    FROM category_summary
+    GROUP BY profile_id
+),
+enqueues AS (
+    SELECT
+        profile_id,
+        100 * nullif(sum(scaled_ps) FILTER (category = 'enqueue'), 0) / nullif(sum(scaled_ps), 0) AS enqueue_percent
+    FROM input_time_breakdown
+    GROUP BY profile_id
+),
+pipelines AS (
+    SELECT profile_id, first(stage ORDER BY wait_ps DESC, stage) FILTER (wait_ps > 0) AS slowest_stage
+    FROM input_stages
+    GROUP BY profile_id
+),
+evidence AS (
+    SELECT
+        *,
+        pipelines.profile_id IS NOT NULL AS has_tf_data,
+        coalesce(enqueue_percent, 100 * transfer / nullif(input, 0)) AS transfer_share,
+        -- Unexplained time may be input that the profiler does not see, but only in a program that takes input.
+        input > 0 AND input < 5 AND other >= 3 AND coalesce(device_type, '') NOT LIKE 'TPU%' AS is_possible
+    FROM profiles
+    LEFT JOIN shares USING (profile_id)
+    LEFT JOIN enqueues USING (profile_id)
+    LEFT JOIN pipelines USING (profile_id)
+)
+SELECT
+    profile_id, run, host,
+    input AS input_percent,  -- Waiting for input, and copying it to the device.
+    CASE WHEN input >= 20 THEN 'host' WHEN input >= 5 OR is_possible THEN 'both' WHEN input >= 0 THEN 'device' ELSE 'unknown' END
+        AS input_classification,  -- `host` from 20%; `both` from 5%, or if unexplained time may hide input; else `device`; `unknown` without steps.
+    output AS output_percent,  -- Copying results to the host.
+    CASE WHEN output >= 20 THEN 'host' WHEN output >= 5 THEN 'both' WHEN output >= 0 THEN 'device' ELSE 'unknown' END
+        AS output_classification,  -- `host` from 20%, `both` from 5%, else `device`; `unknown` without steps.
+    compute AS compute_percent,  -- Compute on the device or the host.
+    launch AS kernel_launch_percent,  -- Launching kernels while the GPU runs none.
+    CASE WHEN launch >= 15 THEN 'high' WHEN launch >= 3 THEN 'moderate' WHEN launch >= 0 THEN 'no' ELSE 'unknown' END
+        AS kernel_launch_classification,  -- `high` from 15%, `moderate` from 3%, else `no`; `unknown` without steps.
+    collectives AS collectives_percent,  -- Collectives that no compute hides.
+    CASE WHEN collectives >= 15 THEN 'high' WHEN collectives >= 3 THEN 'moderate' WHEN collectives >= 0 THEN 'no' ELSE 'unknown' END
+        AS collectives_classification,  -- By the thresholds of kernel launch.
+    other AS other_percent,  -- Time that no recorded event explains.
+    CASE WHEN other < 3 OR is_possible THEN 'no' WHEN other >= 15 THEN 'high' WHEN other >= 3 THEN 'moderate' ELSE 'unknown' END
+        AS other_classification,  -- By the same thresholds; `no` where the input verdict already speaks of it.
+    transfer_share AS host_to_device_percent,  -- The share of input time that is the transfer; NULL without input.
+    has_tf_data AS uses_tf_data,  -- Whether the capture shows a tf.data pipeline.
+    CASE WHEN input >= 5 AND coalesce(transfer_share, 0) <= 90 THEN slowest_stage END
+        AS bottleneck_stage,  -- The tf.data stage waited for longest, if input matters.
+    CASE
+        WHEN input IS NULL THEN 'Whether it is input bound is unknown: there is no complete step.'
+        WHEN input >= 20 THEN printf('Input bound: %.1f%% of step time goes to input.', input)
+        WHEN input >= 5 THEN printf('Partly input bound: %.1f%% of step time goes to input.', input)
+        WHEN is_possible THEN printf('Input takes %.1f%% of step time, but an unexplained %.1f%% could be input too.', input, other)
+        WHEN input > 0 THEN printf('Not input bound: %.1f%% of step time goes to input.', input)
+        ELSE 'Not input bound: the steps show no input.'
+    END AS statement,  -- The input verdict as a sentence.
+    CASE
+        WHEN is_possible THEN 'Record with the Python tracer on, to see what the host does in the unexplained time.'
+        WHEN input < 5 OR input IS NULL THEN NULL
+        WHEN transfer_share > 90 THEN 'Speed up the transfer to the device.'
+        WHEN slowest_stage IS NOT NULL THEN 'Speed up the tf.data stage ' || slowest_stage || '.'
+        ELSE 'Prepare the next batch in the background while the current step runs.'
+    END AS next_step  -- What to try first; NULL if input does not matter.
+FROM evidence
+ORDER BY run, host, profile_id;

@@ -1,0 +1,20 @@
+-- Which ops cost most? One row per op on a device, by module and name. Idle time is in op_totals.
+CREATE VIEW op_metrics AS
+SELECT
+    profile_id, run, host, side, device, hlo_module, hlo_module_id, name,
+    min(op_type) AS op_type,
+    min(hlo_category) AS hlo_category,
+    min(framework_op) AS framework_op,
+    min(scope) AS scope,
+    bool_or(is_eager) AS is_eager,
+    sum(occurrences)::BIGINT AS occurrences,  -- Executions, not kernels.
+    sum(duration_ps)::BIGINT AS time_ps,  -- The time of all executions.
+    sum(self_ps)::BIGINT AS self_time_ps,  -- That time, less the time inside other ops.
+    (sum(duration_ps) - sum(self_ps))::BIGINT AS children_time_ps,  -- The time inside other ops.
+    min(min_time_ps) AS min_time_ps,  -- The shortest execution.
+    sum(flops)::BIGINT AS flops,
+    sum(bytes_accessed)::BIGINT AS bytes_accessed,
+    sum(self_ps)::BIGINT / 1e9 AS self_time_ms  -- The self time again, for tools that round large integers.
+FROM _op_sums
+GROUP BY profile_id, run, host, side, device, hlo_module, hlo_module_id, name
+ORDER BY run, host, profile_id, side, self_time_ps DESC NULLS LAST, name, device, hlo_module, hlo_module_id;

@@ -1,0 +1,16 @@
+-- How long is a step of the whole run? One row per run. Each step takes as long as its slowest host.
+CREATE VIEW run_step_summary AS
+SELECT
+    run,
+    max(hosts) AS hosts,  -- The hosts that have steps.
+    count(*) AS steps,  -- The steps that all of them have.
+    avg(ms) AS mean_ms,  -- The mean step time.
+    stddev_samp(ms) AS stddev_ms,  -- The sample standard deviation; NULL for a single step.
+    min(ms) AS min_ms,  -- The shortest step.
+    max(ms) AS max_ms,  -- The longest step.
+    quantile_cont(ms, 0.5) AS p50_ms,  -- The median.
+    quantile_cont(ms, 0.9) AS p90_ms,  -- The 90th percentile.
+    quantile_cont(ms, 0.99) AS p99_ms  -- The 99th percentile.
+FROM (SELECT run, count(*) AS hosts, max(duration_ps) / 1e9 AS ms FROM run_steps GROUP BY run, run_step)
+GROUP BY run
+ORDER BY run;

@@ -1,0 +1,41 @@
+"""Columnar analytics for TensorFlow, JAX and XLA profiles. Start with `load`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tfprof_polars.errors import DatasetError, ProfileError, QueryError, TfprofError
+
+if TYPE_CHECKING:
+    from tfprof_polars import metrics, vocabulary
+    from tfprof_polars.compare import Comparison, diff
+    from tfprof_polars.nodes import node_report
+    from tfprof_polars.profiles import Profiles, load
+
+__all__ = [
+    "Comparison",
+    "DatasetError",
+    "ProfileError",
+    "Profiles",
+    "QueryError",
+    "TfprofError",
+    "diff",
+    "load",
+    "metrics",
+    "node_report",
+    "vocabulary",
+]
+
+# Imported on first use, so that `tfprof --help` loads no dataframe library.
+_HOMES = {"Comparison": "compare", "diff": "compare", "node_report": "nodes", "Profiles": "profiles", "load": "profiles"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,139 @@
+"""Where the rows of each table come from: imported profiles, exports, or both."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from tfprof_polars import metrics
+from tfprof_polars.errors import LeftOutError
+from tfprof_polars.ingest.profile import Profile, Selection
+from tfprof_polars.ingest.run_profile import RunProfile
+from tfprof_polars.inventory import StoredProfile
+from tfprof_polars.query.lazy_table import LazyTable
+from tfprof_polars.schema import OP_SUMS, SUMMARY_VIEWS, TABLES
+from tfprof_polars.store.exports import Export, literal
+from tfprof_polars.store.sources import Failure
+
+if TYPE_CHECKING:
+    from tfprof_polars.query.database import Connection
+
+Aggregation = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+def _node_calls(profile: Profile, selection: Selection) -> pl.DataFrame:
+    return profile.table("node_records", selection) if isinstance(profile, RunProfile) else profile.op_calls(selection)
+
+
+# For imported profiles, these views are answered by their Polars twins, from rows like those of the table named.
+_TWINS: dict[str, tuple[Aggregation, str, Callable[[Profile, Selection], pl.DataFrame]]] = {
+    "op_metrics": (metrics.op_metrics, "ops", lambda profile, selection: profile.op_sums(selection)),
+    "device_utilization": (metrics.device_utilization, "ops", lambda profile, chosen: profile.op_intervals(chosen)),
+    "step_summary": (metrics.step_summary, "steps", lambda profile, selection: profile.table("steps", selection)),
+    "node_type_summary": (metrics.node_type_summary, "ops", _node_calls),
+}
+
+
+@dataclass
+class Contents:
+    imported: Sequence[Profile] = ()
+    stored: Sequence[StoredProfile] = ()
+    exports: Sequence[Export] = ()
+    failures: Sequence[Failure] = ()
+    selection: Selection = field(default_factory=Selection)
+    _tables: dict[str, LazyTable] = field(default_factory=dict)
+
+    def prepare(self, connection: "Connection") -> None:
+        for export in self.exports:
+            export.attach(connection)
+
+    def parts(self, name: str) -> Sequence[LazyTable | str] | None:
+        if not self.stored and not (self.exports and name == "failures"):
+            table = self.imported_table(name)
+            return None if table is None else [table]
+        if name == "failures":
+            selects = filter(None, (export.select(name) for export in self.exports))
+            return [self._lazy(name, TABLES[name].dtypes, self._failures), *selects]
+        lacking = next((export for export in self._by_export if name not in export.manifest.tables), None)
+        if name not in TABLES and (lacking or self.selection or name not in SUMMARY_VIEWS):
+            return None
+        if lacking:
+            raise LeftOutError(f"{lacking.label} was exported without the table {name}; export it anew with that table")
+        parts: list[LazyTable | str] = [self._select(export, name) for export in self._by_export]
+        if self.imported:
+            parts.append(self.imported_table(name) or self._imported_summary(name))
+        return parts
+
+    def imported_table(self, name: str) -> LazyTable | None:
+        """The imported profiles' rows, if they can be had without SQL."""
+        if name == "failures":
+            return self._lazy(name, TABLES[name].dtypes, self._failures)
+        if name in TABLES:
+            return self._each(name, TABLES[name].dtypes, lambda profile: profile.table(name, self.selection))
+        if name == "_op_sums":
+            return self._each(name, OP_SUMS, lambda profile: profile.op_sums(self.selection))
+        if name in _TWINS:
+            aggregate, like, rows = _TWINS[name]
+            dtypes = aggregate(TABLES[like].dtypes.to_frame(eager=False)).collect_schema()
+            return self._each(name, dtypes, lambda profile: aggregate(rows(profile, self.selection).lazy()).collect())
+        return None
+
+    def _each(self, name: str, dtypes: pl.Schema, rows: Callable[[Profile], pl.DataFrame]) -> LazyTable:
+        return self._lazy(name, dtypes, lambda: pl.concat([*map(rows, self.imported)] or [dtypes.to_frame()]))
+
+    def _lazy(self, name: str, dtypes: pl.Schema, build: Callable[[], pl.DataFrame]) -> LazyTable:
+        return self._tables.setdefault(name, LazyTable(dtypes, build))
+
+    def _imported_summary(self, name: str) -> LazyTable:
+        from tfprof_polars.query.database import Database
+
+        frame = Database(Contents(self.imported)).query(f"FROM {name}")
+        return LazyTable(frame.schema, lambda: frame)
+
+    def _failures(self) -> pl.DataFrame:
+        return failure_rows(self.failures)
+
+    @cached_property
+    def _by_export(self) -> dict[Export, list[StoredProfile]]:
+        grouped = defaultdict(list)
+        for profile in self.stored:
+            grouped[profile.export].append(profile)
+        return dict(grouped)
+
+    def _select(self, export: Export, name: str) -> str:
+        profiles, selection = self._by_export[export], self.selection
+        rows = partial(export.select, profile_ids=[profile.identity.profile_id for profile in profiles])
+        is_one_device = name == "step_breakdown" and selection.device is not None
+        source = "device_step_breakdown" if is_one_device else name
+        columns = TABLES[source].columns if source in TABLES else {"run": None}
+        conditions, changes = ["true"], " EXCLUDE (device)" * is_one_device
+        if selection.device is not None and "device" in columns and name != "planes":
+            conditions.append(f"lower(device) = {literal(selection.device.lower())}")
+        if selection.steps is not None and "step_id" in columns:
+            counted = f"SELECT *, count(*) OVER (PARTITION BY profile_id) AS total FROM ({rows('steps')})"
+            bounds = [
+                f"step_id {operator} {bound}" + " + total" * (bound < 0)
+                for operator, bound in ((">=", selection.steps.start), ("<", selection.steps.stop))
+                if bound is not None
+            ]
+            chosen = f"SELECT (profile_id, step_id) FROM ({counted}) WHERE {' AND '.join(['true', *bounds])}"
+            conditions.append(f"(profile_id, step_id) IN ({chosen})")
+        renamed = {one.stored_run: one.identity.run for one in profiles if one.stored_run != one.identity.run}
+        if renamed and "run" in columns:
+            cases = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in renamed.items())
+            changes += f" REPLACE (CASE run {cases} ELSE run END AS run)"
+        for needed in (source, *(["steps"] if len(conditions) > 1 and selection.steps else [])):
+            if needed not in export.manifest.tables:
+                raise LeftOutError(f"{export.label} was exported without the table {needed}, which narrowing needs")
+        return f"SELECT *{changes} FROM ({rows(source)}) WHERE {' AND '.join(conditions)}"
+
+
+def failure_rows(failures: Sequence[Failure]) -> pl.DataFrame:
+    rows = [
+        (one.identity.profile_id, one.identity.run or None, one.identity.host or None, one.identity.path, one.message)
+        for one in failures
+    ]
+    return pl.DataFrame(rows, TABLES["failures"].dtypes, orient="row")

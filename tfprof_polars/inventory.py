@@ -1,0 +1,102 @@
+"""All the profiles that some sources hold, with their run names, before any profile file is read."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tfprof_polars.errors import DatasetError, ProfileError, TfprofError
+from tfprof_polars.ingest.profile import Profile
+from tfprof_polars.ingest.reading import read_runs, read_xspace
+from tfprof_polars.schema import Identity
+from tfprof_polars.store.exports import Export, open_export
+from tfprof_polars.store.run_names import RunPlace, choose_runs, name_runs, place_below
+from tfprof_polars.store.sources import Capture, Failure, Findings
+from tfprof_polars.store.walking import parts
+
+
+@dataclass(frozen=True)
+class StoredProfile:
+    export: Export
+    identity: Identity
+    stored_run: str  # Its run's name in the export, which another source's run may have taken.
+
+
+@dataclass(frozen=True)
+class Inventory:
+    captures: list[Capture]
+    stored: list[StoredProfile]
+    exports: list[Export]
+    failures: list[Failure]
+
+    @classmethod
+    def of(cls, sources: Iterable[str], settled_names: Mapping[str, str] | None = None) -> Self:
+        """A profile in several sources counts once; its own file wins over an export of it."""
+        findings = Findings().search(sources)
+        stored: dict[str, StoredProfile] = {}
+        exports = []
+        for location in dict.fromkeys(findings.exports):
+            try:
+                export = open_export(location)
+                for identity in read_identities(export):
+                    stored.setdefault(identity.profile_id, StoredProfile(export, identity, identity.run))
+                exports.append(export)
+            except (OSError, TfprofError) as error:
+                message = str(error) if isinstance(error, TfprofError) else f"{location}: {error}"
+                findings.failures.append(Failure.at(location, message))
+
+        settled, places = dict(settled_names or {}), {}
+        taken = set(settled.values())
+        for profile in stored.values():
+            run, run_path = profile.identity.run, profile.identity.run_path
+            if run_path not in settled and run not in taken:
+                settled[run_path] = run
+                taken.add(run)
+            places[run_path] = RunPlace(place_below(parts(run_path), 0).parts, run.count("/") + 1)
+        places |= {capture.identity.run_path: capture.place for capture in reversed(findings.captures.values())}
+        names = name_runs(places, settled)
+
+        def named(identity: Identity) -> Identity:
+            return identity._replace(run=names[identity.run_path])
+
+        captures = [replace(capture, identity=named(capture.identity)) for capture in findings.captures.values()]
+        return cls(
+            sorted(captures, key=lambda capture: (capture.identity.run, capture.identity.host)),
+            [replace(one, identity=named(one.identity)) for key, one in stored.items() if key not in findings.captures],
+            exports,
+            findings.failures,
+        )
+
+    def choosing(self, run: str | None, *, latest: bool) -> Self:
+        identities = [capture.identity for capture in self.captures] + [profile.identity for profile in self.stored]
+        chosen = choose_runs(identities, run, latest=latest)
+        return replace(
+            self,
+            captures=[capture for capture in self.captures if capture.identity.run_path in chosen],
+            stored=[profile for profile in self.stored if profile.identity.run_path in chosen],
+        )
+
+
+def read_identities(export: Export) -> list[Identity]:
+    import duckdb
+
+    from tfprof_polars.query.database import connect
+
+    with connect() as connection:
+        export.attach(connection)
+        if (select := export.select("profiles")) is None:
+            return []
+        try:
+            rows = connection.sql(f"SELECT {', '.join(Identity._fields)} FROM ({select}) ORDER BY run, host").fetchall()
+        except duckdb.Error as error:
+            raise DatasetError(f"{export.label}: {str(error).splitlines()[0]}") from None
+    return [Identity(*row) for row in rows]
+
+
+def read_capture(capture: Capture, *, salvage: bool) -> Profile:
+    if capture.graphs is None:
+        return read_xspace(capture.identity, capture.files[0], salvage=salvage)
+    return read_runs(capture.identity, capture.files, capture.graphs)
+
+
+def all_failed(failures: list[Failure]) -> ProfileError:
+    return ProfileError("\n".join(failure.message for failure in failures) or "no source was given")

@@ -1,0 +1,1 @@
+"""The catalog of sql/, and the DuckDB connection that runs it."""

@@ -1,0 +1,1 @@
+"""Finding sources, and the layout, readers and writers of exports."""

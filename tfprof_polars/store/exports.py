@@ -1,0 +1,100 @@
+"""Reads exported datasets and .duckdb files, as SQL over their storage."""
+
+import glob
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfprof_polars.errors import DatasetError
+from tfprof_polars.store.layout import MANIFEST, MANIFEST_TABLE, Manifest
+from tfprof_polars.store.locations import canonical, digest, is_url, open_filesystem, remote_errors
+from tfprof_polars.store.walking import kind_of
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def literals(texts: Iterable[str]) -> str:
+    return ", ".join(map(literal, texts))
+
+
+class Export(ABC):
+    manifest: Manifest
+
+    def __init__(self, location: str) -> None:
+        self.label, self.location = location, canonical(location)
+
+    @abstractmethod
+    def attach(self, connection: "DuckDBPyConnection") -> None:
+        """Make it readable in this connection, and read its manifest."""
+
+    @abstractmethod
+    def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
+        """A SELECT of these profiles' rows, or of all that are stored; None if there can be none."""
+
+
+def open_export(location: str) -> Export:
+    return Dataset(location) if kind_of(location) == "directory" else DatabaseFile(location)
+
+
+class Dataset(Export):
+    """`DIR/<table>/<profile_id>.parquet`. A profile is committed once its file in `profiles` is there."""
+
+    def attach(self, connection: "DuckDBPyConnection") -> None:
+        filesystem, root = open_filesystem(self.location)
+        with remote_errors(self.location):
+            self.manifest = Manifest.parse(filesystem.cat_file(f"{root}/{MANIFEST}"), self.label)
+        if is_url(self.location) and not connection.filesystem_is_registered(self.location.partition("://")[0]):
+            connection.register_filesystem(filesystem)
+
+    def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
+        ids = self.stored_ids(table) if profile_ids is None else profile_ids
+        folder = glob.escape(f"{self.location}/{table}")
+        files = literals(f"{folder}/{glob.escape(profile_id)}.parquet" for profile_id in ids)
+        return f"SELECT * FROM read_parquet([{files}], hive_partitioning = false)" if ids else None
+
+    def stored_ids(self, table: str) -> list[str]:
+        filesystem, root = open_filesystem(self.location)
+        try:
+            with remote_errors(self.location):
+                names = [path.rpartition("/")[2] for path in filesystem.ls(f"{root}/{table}", detail=False)]
+        except FileNotFoundError:
+            return []
+        return sorted(name.removesuffix(".parquet") for name in names if name.endswith(".parquet") and name[0] != ".")
+
+
+class DatabaseFile(Export):
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+        self._alias, self._path = f"export_{digest(self.location)}", self.location
+        if is_url(self.location):  # DuckDB attaches only local files.
+            self._copy = tempfile.TemporaryDirectory(prefix="tfprof-")
+            self._path = str(Path(self._copy.name, "copy.duckdb"))
+            filesystem, path = open_filesystem(self.location)
+            with remote_errors(self.location):
+                filesystem.get_file(path, self._path)
+
+    def attach(self, connection: "DuckDBPyConnection") -> None:
+        import duckdb
+
+        try:
+            connection.execute(f"ATTACH IF NOT EXISTS {literal(self._path)} AS {self._alias} (READ_ONLY, TYPE duckdb)")
+            connection.complete()
+            rows = connection.sql(f"SELECT manifest FROM {self._alias}.{MANIFEST_TABLE}").fetchall()
+        except duckdb.CatalogException:
+            raise DatasetError(f"{self.label}: is a DuckDB file, but not one that tfprof exported") from None
+        except duckdb.Error as error:
+            raise DatasetError(f"{self.label}: {str(error).splitlines()[0]}") from None
+        self.manifest = Manifest.parse(rows[0][0] if rows else "", self.label)
+
+    def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
+        everything = f"SELECT * FROM {self._alias}.{table}"
+        if profile_ids is None:
+            return everything
+        return f"{everything} WHERE profile_id IN ({literals(profile_ids)})" if profile_ids else None
