@@ -26,7 +26,13 @@ __all__ = [
 ]
 
 # Imported on first use, so that `tfprof --help` loads no dataframe library.
-_HOMES = {"Comparison": "compare", "diff": "compare", "node_report": "nodes", "Profiles": "profiles", "load": "profiles"}
+_HOMES = {
+    "Comparison": "compare",
+    "diff": "compare",
+    "node_report": "nodes",
+    "Profiles": "profiles",
+    "load": "profiles",
+}
 
 
 def __getattr__(name: str) -> Any:

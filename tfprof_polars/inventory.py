@@ -1,14 +1,15 @@
 """All the profiles that some sources hold, with their run names, before any profile file is read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from tfprof_polars.errors import DatasetError, ProfileError, TfprofError
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.ingest.reading import read_runs, read_xspace
 from tfprof_polars.schema import Identity
 from tfprof_polars.store.exports import Export, open_export
+from tfprof_polars.store.locations import canonical, is_url
 from tfprof_polars.store.run_names import RunPlace, choose_runs, name_runs, place_below
 from tfprof_polars.store.sources import Capture, Failure, Findings
 from tfprof_polars.store.walking import parts
@@ -27,10 +28,13 @@ class Inventory:
     stored: list[StoredProfile]
     exports: list[Export]
     failures: list[Failure]
+    places: dict[str, RunPlace]  # By run path.
+    searched: list[str]  # The sources of which nothing was filtered out.
 
     @classmethod
-    def of(cls, sources: Iterable[str], settled_names: Mapping[str, str] | None = None) -> Self:
+    def of(cls, sources: Iterable[str]) -> Self:
         """A profile in several sources counts once; its own file wins over an export of it."""
+        sources = list(sources)
         findings = Findings().search(sources)
         stored: dict[str, StoredProfile] = {}
         exports = []
@@ -44,8 +48,8 @@ class Inventory:
                 message = str(error) if isinstance(error, TfprofError) else f"{location}: {error}"
                 findings.failures.append(Failure.at(location, message))
 
-        settled, places = dict(settled_names or {}), {}
-        taken = set(settled.values())
+        settled: dict[str, str] = {}
+        places, taken = {}, set()
         for profile in stored.values():
             run, run_path = profile.identity.run, profile.identity.run_path
             if run_path not in settled and run not in taken:
@@ -64,6 +68,8 @@ class Inventory:
             [replace(one, identity=named(one.identity)) for key, one in stored.items() if key not in findings.captures],
             exports,
             findings.failures,
+            places,
+            [source if is_url(source) else canonical(source) for source in sources if source],
         )
 
     def choosing(self, run: str | None, *, latest: bool) -> Self:
@@ -73,23 +79,28 @@ class Inventory:
             self,
             captures=[capture for capture in self.captures if capture.identity.run_path in chosen],
             stored=[profile for profile in self.stored if profile.identity.run_path in chosen],
+            searched=[] if run or latest else self.searched,
         )
 
 
 def read_identities(export: Export) -> list[Identity]:
+    identities = [Identity(*row) for row in read_rows(export, "profiles", Identity._fields)]
+    return sorted(identities, key=lambda identity: (identity.run, identity.host))
+
+
+def read_rows(export: Export, table: str, columns: Sequence[str]) -> list[tuple[Any, ...]]:
     import duckdb
 
     from tfprof_polars.query.database import connect
 
     with connect() as connection:
         export.attach(connection)
-        if (select := export.select("profiles")) is None:
+        if (select := export.select(table)) is None:
             return []
         try:
-            rows = connection.sql(f"SELECT {', '.join(Identity._fields)} FROM ({select}) ORDER BY run, host").fetchall()
+            return connection.sql(f"SELECT {', '.join(columns)} FROM ({select})").fetchall()
         except duckdb.Error as error:
             raise DatasetError(f"{export.label}: {str(error).splitlines()[0]}") from None
-    return [Identity(*row) for row in rows]
 
 
 def read_capture(capture: Capture, *, salvage: bool) -> Profile:

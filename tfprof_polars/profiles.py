@@ -34,8 +34,8 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 class Profiles:
     """Any number of profiles as one set of tables and views. Make it with `load`."""
 
-    def __init__(self, contents: Contents) -> None:
-        self._contents = contents
+    def __init__(self, contents: Contents, inventory: Inventory) -> None:
+        self._contents, self._inventory = contents, inventory
 
     def table(self, name: str) -> pl.DataFrame:
         """Any table or view."""
@@ -69,9 +69,11 @@ class Profiles:
         labels: Mapping[str, str] | None = None,
     ) -> None:
         """Add these profiles to a Parquet dataset, or to a DuckDB file if the name ends in `.duckdb`."""
-        from tfprof_polars.batch import export_loaded
+        from tfprof_polars.batch.export import export_loaded
 
-        export_loaded(self._contents, from_user(target), None if tables is None else list(tables), labels or {})
+        export_loaded(
+            self._contents, self._inventory, from_user(target), None if tables is None else list(tables), labels or {}
+        )
 
     def __repr__(self) -> str:
         from tfprof_polars.overview import summarize
@@ -105,7 +107,8 @@ def load(
     each profile's steps. `salvage` reads the whole planes of a truncated file. If only some sources fail, they are
     warned of and listed in the table `failures`; if all do, ProfileError is raised.
     """
-    flat = [one for source in sources for one in ([source] if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) else source)]
+    single = (str, os.PathLike, bytes, bytearray, memoryview)
+    flat = [one for source in sources for one in ([source] if isinstance(source, single) else source)]
     profiles, failures = open_profiles(flat, run, latest, Selection(device, steps), salvage)
     for failure in failures:
         warnings.warn(failure.message, stacklevel=2)
@@ -130,9 +133,11 @@ def open_profiles(
         imported.append(_from_bytes(data, salvage=salvage))
     if not imported and not inventory.exports:
         raise all_failed(failures)
-    profiles = Profiles(Contents(imported, inventory.stored, inventory.exports, failures, selection))
+    profiles = Profiles(Contents(imported, inventory.stored, inventory.exports, failures, selection), inventory)
     if selection:
-        _check_selection(profiles, Profiles(Contents(imported, inventory.stored, inventory.exports)), selection)
+        _check_selection(
+            profiles, Profiles(Contents(imported, inventory.stored, inventory.exports), inventory), selection
+        )
     return profiles, failures
 
 
@@ -162,4 +167,6 @@ class _InMemory:
 def _from_bytes(data: bytes, *, salvage: bool) -> Profile:
     key = sha256(data).hexdigest()[:16]
     path = f"memory:{key}"
-    return read_xspace(Identity(key, f"memory-{key[:8]}", "memory", path, path, f"0:{key}"), _InMemory(data), salvage=salvage)
+    return read_xspace(
+        Identity(key, f"memory-{key[:8]}", "memory", path, path, f"0:{key}"), _InMemory(data), salvage=salvage
+    )

@@ -3,7 +3,18 @@
 Each enum's value is today's spelling, so `HostEvent.FUNCTION_RUN.value` is the look-up from type to name.
 """
 
-from tfprof_polars.ingest.vocabulary import (HostEvent, Line, Plane, Stat, find_host_event, find_line, find_op_event, find_plane, find_stat, is_internal,)
+from tfprof_polars.ingest.vocabulary import (
+    HostEvent,
+    Line,
+    Plane,
+    Stat,
+    find_host_event,
+    find_line,
+    find_op_event,
+    find_plane,
+    find_stat,
+    is_internal,
+)
 
 __all__ = [
     "HostEvent",

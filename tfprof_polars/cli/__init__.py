@@ -1,0 +1,81 @@
+"""The `tfprof` command. Heavy libraries are imported only once a command runs."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from tfprof_polars.cli import advise, diff, export, input, nodes, ops, report, sql, steps, summary
+from tfprof_polars.cli.common import Exit, complain
+from tfprof_polars.errors import TfprofError
+
+
+def _print_version(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+        from importlib.util import find_spec
+
+        decoder = "compiled" if find_spec("tfprof_polars.formats._scanner") else "protobuf fallback"
+        click.echo(f"tfprof {version('tfprof-polars')} ({decoder} decoder)")
+        context.exit()
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version and the decoder in use.",
+)
+def tfprof() -> None:
+    """Analyse TensorFlow, JAX and XLA profiles.
+
+    A SOURCE is a profile file, a folder (searched recursively), a glob, a URL such as gs://bucket/logs, or an export.
+
+    \b
+    Exit codes: 0 done, 1 failed, 2 wrong usage, 3 regression, 4 done in part.
+    Example: tfprof summary logs/
+    """
+
+
+for _module in (summary, ops, steps, input, nodes, advise, sql, export, diff, report):
+    tfprof.add_command(_module.command)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """The one place where errors become exit codes."""
+    try:
+        code = tfprof.main(arguments, "tfprof", standalone_mode=False)
+        sys.stdout.flush()
+        return int(code or Exit.DONE)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again on leaving.
+        return Exit.DONE
+    except TfprofError as error:
+        complain(str(error))
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        complain("out of memory; export the profiles and query the export, which need not fit")
+    return Exit.FAILED
+
+
+def main() -> None:
+    # Start-up is most of a small job: spare it collections of the libraries' objects, and BLAS threads we never use.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    code = run()
+    gc.freeze()
+    sys.exit(code)

@@ -22,7 +22,9 @@ def read_instructions(protos: Messages) -> pl.DataFrame:
     instructions, owners = computations.repeated(2, what="HLO instructions")
     ids = computations.read({"computation": (5, Wire.INT), "root_id": (6, Wire.INT)}).fill_null(0)
     return (
-        pl.concat([instructions.read(_INSTRUCTION), instructions.single(7).read(_METADATA), ids[owners]], how="horizontal")
+        pl.concat(
+            [instructions.read(_INSTRUCTION), instructions.single(7).read(_METADATA), ids[owners]], how="horizontal"
+        )
         .with_columns(module=computation_modules[owners], callee=instructions.first_int(38))
         .join(_stack_frames(modules.single(17)), on=["module", "frame"], how="left", maintain_order="left")
         .with_columns(

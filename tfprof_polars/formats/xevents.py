@@ -94,9 +94,7 @@ def _read_one_by_one(space: XSpace, projection: Projection) -> RawEvents:
     """The plain way, in which every event is a kind of its own."""
     events, lines = space.line_messages.repeated(4, limits.EVENTS, "events")
     columns = events.read(_EVENT, oneof=("offset", OCCURRENCES))
-    kinds, stats = describe_kinds(
-        space, projection, projection.line_groups[lines], columns["key"].fill_null(0), events
-    )
+    kinds, stats = describe_kinds(space, projection, projection.line_groups[lines], columns["key"].fill_null(0), events)
     own = own_stats(stats, projection)
     if (counted := columns[OCCURRENCES].is_not_null()).any():
         own[OCCURRENCES] = Sparse(indices_of(counted.arg_true()), columns[OCCURRENCES].drop_nulls().to_numpy())

@@ -37,7 +37,9 @@ class XSpace:
         self.line_messages, line_planes = self._planes.repeated(3, limits.LINES, "lines")
         self.lines = _with_defaults(self.line_messages.read(_LINE)).with_columns(plane_id=line_planes)
         self._event_types, keys = self._map(4)
-        self.event_types = keys.hstack(_with_defaults(self._event_types.read({**_NAME, "display_name": (4, Wire.TEXT)})))
+        self.event_types = keys.hstack(
+            _with_defaults(self._event_types.read({**_NAME, "display_name": (4, Wire.TEXT)}))
+        )
         stat_types, keys = self._map(5)
         self.stat_names = keys.hstack(_with_defaults(stat_types.read(_NAME)))
 

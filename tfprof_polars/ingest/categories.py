@@ -22,7 +22,9 @@ def is_compilation(name: pl.Expr) -> pl.Expr:
 
 def copy_type(name: pl.Expr) -> pl.Expr:
     """`MemcpyHToD` and the like, for each spelling that CUDA, ROCm and TensorFlow 1 tracers use."""
-    short = name.str.head(24).str.to_lowercase().str.replace_many(["host", "device", "peer", "2"], ["h", "d", "p", "to"])
+    short = (
+        name.str.head(24).str.to_lowercase().str.replace_many(["host", "device", "peer", "2"], ["h", "d", "p", "to"])
+    )
     ends = short.str.extract("^(?:memcpy|copy)([hdp]to[hdp])").str.replace_all("p", "d").str.to_uppercase()
     return "Memcpy" + ends.str.replace("TO", "To")
 

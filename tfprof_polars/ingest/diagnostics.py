@@ -63,7 +63,9 @@ def of_file(space: XSpace, timeline: Timeline, type_stats: pl.DataFrame) -> Iter
     if not len(timeline):
         yield Diagnostic("no_events", "warning", "The capture holds no events; nothing ran while it was recording.")
     used = set(timeline.kinds["device"].unique())
-    if idle := [device for device in timeline.planes["device"] if device and device[:3] == "GPU" and device not in used]:
+    if idle := [
+        device for device in timeline.planes["device"] if device and device[:3] == "GPU" and device not in used
+    ]:
         cause = "they were idle" if any(device and device[:3] == "GPU" for device in used) else "is CUPTI installed?"
         yield Diagnostic("empty_gpu_plane", "warning", f"No events were recorded on {', '.join(idle)}: {cause}")
 

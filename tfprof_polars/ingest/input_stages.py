@@ -77,12 +77,17 @@ def _blocking(
     blocked: list[Intervals] = []
     inputs: dict[int, list[Intervals]] = {}
     for parent, rows in zip(parents.tolist(), np.split(order, np.cumsum(np.bincount(stage))[:-1]), strict=True):
-        blocked.append(Intervals.covering(start[rows], end[rows]).intersect(blocked[parent] if parent >= 0 else waiting))
+        blocked.append(
+            Intervals.covering(start[rows], end[rows]).intersect(blocked[parent] if parent >= 0 else waiting)
+        )
         inputs.setdefault(parent, []).append(blocked[-1])
     inputs.pop(-1)
     on_inputs = {parent: Intervals.covering(*_joined(parts)) for parent, parts in inputs.items()}
     return [
-        (np.repeat(np.array(list(sets), np.int32), [len(one.start) for one in sets.values()]), _joined([*sets.values()]))
+        (
+            np.repeat(np.array(list(sets), np.int32), [len(one.start) for one in sets.values()]),
+            _joined([*sets.values()]),
+        )
         for sets in (dict(enumerate(blocked)), on_inputs)
     ]
 

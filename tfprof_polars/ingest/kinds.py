@@ -58,7 +58,10 @@ def describe_event_types(space: XSpace) -> pl.DataFrame:
     types = space.event_types.with_columns(without_annotation(pl.col("name")), pl.col("display_name").replace("", None))
     parsed = parse_op_names(types["name"])
     return types.with_columns(
-        event_type_id=pl.row_index(), op_category=parsed["category"], named_op=parsed["op"], named_type=parsed["op_type"]
+        event_type_id=pl.row_index(),
+        op_category=parsed["category"],
+        named_op=parsed["op"],
+        named_type=parsed["op_type"],
     ).with_columns(
         type=vocabulary.event_type(pl.col("name"), pl.col("op_category")),
         is_internal=vocabulary.is_internal_event(pl.col("name")),

@@ -24,8 +24,7 @@ from tfprof_polars.ingest.op_spans import find_op_spans
 from tfprof_polars.ingest.profile import Profile, Selection
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.xspace_breakdown import StepTimes
-from tfprof_polars.schema import OP_SUMS, TABLES
-from tfprof_polars.schema import Identity
+from tfprof_polars.schema import OP_SUMS, TABLES, Identity
 
 _BATCH_ROWS = 1 << 18
 

@@ -1,0 +1,1 @@
+"""Renderers for the terminal, text and HTML. They compute nothing."""

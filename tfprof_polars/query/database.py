@@ -18,6 +18,7 @@ from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
 
 Connection = duckdb.DuckDBPyConnection
 
+_BATCH_ROWS = 1 << 18
 _ASKS_FOR_CATALOG = re.compile(r"\b(show|information_schema|pg_\w+|sqlite_\w+|duckdb_(tables|views|columns))\b")
 _NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|VARINT|VARIANT|UUID|UHUGEINT|TIME WITH|GEOMETRY)\b")
 
@@ -42,7 +43,9 @@ def connect(threads: int | None = None) -> Connection:
 
 
 class Database:
-    def __init__(self, contents: Contents, connection: Connection | None = None, *, keeps_summaries: bool = True) -> None:
+    def __init__(
+        self, contents: Contents, connection: Connection | None = None, *, keeps_summaries: bool = True
+    ) -> None:
         """With `keeps_summaries`, a summary is computed once, when it is first named, instead of at each use."""
         self.connection = connection or connect()
         self._contents, self._keeps_summaries = contents, keeps_summaries
@@ -58,6 +61,12 @@ class Database:
         self.require(catalog.public_names() if _ASKS_FOR_CATALOG.search(lower) else re.findall(r"\w+", lower))
         with self._reporting():
             return fetch(self.connection, sql, parameters)
+
+    def batches(self, name: str) -> Iterator[pl.DataFrame]:
+        """A table in one or more batches of bounded size."""
+        yield self.query(f"FROM {name} LIMIT 0")
+        with self._reporting():
+            yield from map(pl.DataFrame, self.connection.sql(f"FROM {name}").to_arrow_reader(_BATCH_ROWS))
 
     def require(self, names: Iterable[str]) -> None:
         """Create those of the names that are tables or views."""

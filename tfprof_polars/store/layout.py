@@ -7,6 +7,7 @@ from tfprof_polars.errors import DatasetError
 from tfprof_polars.schema import FORMAT_VERSION, SUMMARY_VIEWS, TABLES
 
 MANIFEST = "tfprof-dataset.json"
+PENDING = ".pending"  # Unfinished files, under names that no glob for Parquet matches.
 MANIFEST_TABLE = "_tfprof"
 EXPORTABLE = (*TABLES, *SUMMARY_VIEWS)
 _ALWAYS = ("profiles", "diagnostics", "labels", "failures")
@@ -38,6 +39,19 @@ class Manifest(NamedTuple):
             return cls(tuple(name for name in EXPORTABLE if name in fields["tables"]))
         except (ValueError, LookupError, TypeError):
             raise DatasetError(f"{location}: its {MANIFEST} is damaged") from None
+
+    @classmethod
+    def shared_by(cls, manifests: list[Self]) -> Self | None:
+        """The tables that all have, or None if that is every table."""
+        tables = tuple(name for name in EXPORTABLE if all(name in manifest.tables for manifest in manifests))
+        return None if tables == EXPORTABLE else cls(tables)
+
+    def agreeing(self, wanted: Self | None, location: str) -> Self:
+        """A table that only some profiles had would give silently partial answers."""
+        if wanted is not None and wanted != self:
+            differing = ", ".join(sorted(set(wanted.tables) ^ set(self.tables)))
+            raise DatasetError(f"{location}: was exported with other tables ({differing}); export to a new place")
+        return self
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, "tables": self.tables}, indent=2) + "\n"

@@ -92,7 +92,9 @@ class File:
         modified = next((details[key] for key in ("LastModified", "mtime", "created") if details.get(key)), 0)
         seconds = modified.timestamp() if isinstance(modified, datetime) else modified
         etag = str(details.get("ETag") or details.get("etag") or "").strip('"')
-        return cls(url, url, details["size"] or 0, int(seconds) * 10**9 if isinstance(seconds, float | int) else 0, etag)
+        return cls(
+            url, url, details["size"] or 0, int(seconds) * 10**9 if isinstance(seconds, float | int) else 0, etag
+        )
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -11,7 +11,7 @@ from tfprof_polars.errors import TfprofError
 from tfprof_polars.formats.sniff import Format, detect, read_head
 from tfprof_polars.schema import Identity
 from tfprof_polars.store.layout import MANIFEST
-from tfprof_polars.store.locations import File, canonical, digest, printable
+from tfprof_polars.store.locations import File, canonical, digest, is_url, printable
 from tfprof_polars.store.run_names import RunPlace, is_plugin_folder, place_below
 from tfprof_polars.store.walking import Entry, expand, kind_of, parts, walk
 
@@ -47,8 +47,8 @@ class Failure:
 
     @classmethod
     def at(cls, location: str, cause: str) -> "Failure":
-        path = printable(location)
-        return cls(Identity(digest(location), "", "", path, path, ""), cause)
+        location = location if is_url(location) else canonical(location)
+        return cls(Identity(digest(location), "", "", printable(location), printable(location), ""), cause)
 
 
 @dataclass

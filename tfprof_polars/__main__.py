@@ -1,0 +1,4 @@
+from tfprof_polars.cli import main
+
+if __name__ == "__main__":
+    main()

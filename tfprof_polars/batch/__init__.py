@@ -1,0 +1,1 @@
+"""Exports: from sources to a dataset or DuckDB file, in this process, in others, or on Dask."""

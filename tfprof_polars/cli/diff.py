@@ -1,0 +1,73 @@
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tfprof_polars.cli.common import Exit, complain, format_option, narrowing_options, open_sources
+
+
+def _parse_percent(_context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    percent = None if text is None else click.FLOAT.convert(text.removesuffix("%"), option, None)
+    if percent is not None and not (math.isfinite(percent) and percent >= 0):
+        raise click.BadParameter("give a number of 0 or more")
+    return percent
+
+
+@click.command("diff")
+@click.argument("base", nargs=-1, required=True, metavar="BASE")
+@click.argument("new")
+@click.option(
+    "--by", type=click.Choice(["op", "category", "step"]), default="op", show_default=True, help="What a row is."
+)
+@click.option(
+    "--fail-above",
+    metavar="PERCENT",
+    callback=_parse_percent,
+    help="Exit 3 if steps are surely slower by more than this.",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=15,
+    show_default=True,
+    metavar="N",
+    help="Ops in a table or Markdown; 0 for all.",
+)
+@format_option
+@narrowing_options
+def command(
+    base: Sequence[str], new: str, by: str, fail_above: float | None, top: int, output_format: str, **narrowing: Any
+) -> int:
+    """What got slower, and is it noise?
+
+    BASE may be or hold several runs; their spread then counts as noise. Exits 4 when there is too little to judge.
+
+    \b
+    Example: tfprof diff logs/main logs/branch --fail-above 5 --format markdown
+    """
+    from tfprof_polars.compare import diff
+    from tfprof_polars.present.comparison import comparison_markdown, print_comparison
+    from tfprof_polars.present.formats import write_rows
+    from tfprof_polars.present.terminal import console
+
+    (before, is_base_whole), (after, is_new_whole) = (open_sources(side, narrowing) for side in (base, [new]))
+    comparison = diff(before, after)
+    if output_format == "table":
+        print_comparison(console(), comparison, by, top)
+    elif output_format == "markdown":
+        click.echo(comparison_markdown(comparison, by, top), nl=False)
+    else:
+        write_rows(
+            {"op": comparison.ops, "category": comparison.categories, "step": comparison.step}[by], output_format
+        )
+        for note in comparison.notes:
+            complain(note)
+    verdict = None if fail_above is None else comparison.exceeds(fail_above)
+    if verdict:
+        complain(f"regression: steps are more than {fail_above:g}% slower")
+        return Exit.REGRESSION
+    is_judged = verdict is not None if fail_above is not None else comparison.is_judged(by)
+    if not is_judged:
+        complain("too little data to judge")
+    return Exit.DONE if is_judged and is_base_whole and is_new_whole else Exit.PARTIAL

@@ -1,0 +1,49 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from tfprof_polars.cli.common import format_option, with_profiles
+
+if TYPE_CHECKING:
+    from tfprof_polars.profiles import Profiles
+
+_TABLE_ROWS = 20
+
+
+@click.command("ops")
+@click.option(
+    "--by",
+    type=click.Choice(["op", "framework-op", "type", "module", "scope", "kernel"]),
+    default="op",
+    show_default=True,
+    help="What a row is.",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"Rows per run and side; 0 for all. [default: {_TABLE_ROWS} in a table, else all]",
+)
+@click.option("--no-idle", is_flag=True, help="Leave IDLE out, and give shares of op time.")
+@format_option
+@with_profiles
+def command(profiles: "Profiles", by: str, top: int | None, no_idle: bool, output_format: str) -> None:
+    """Which ops cost most?
+
+    The hosts and devices of a run are pooled; --device picks one.
+
+    \b
+    Example: tfprof ops logs/ --by type --top 10
+    """
+    from tfprof_polars.present.analyses import print_ops
+    from tfprof_polars.present.formats import write_rows
+    from tfprof_polars.present.terminal import console
+    from tfprof_polars.rankings import rank_ops
+
+    ranking = rank_ops(profiles, by, with_idle=not no_idle)
+    if output_format == "table":
+        print_ops(console(), ranking, by, _TABLE_ROWS if top is None else top)
+    elif top:
+        write_rows(ranking.group_by("run", "side", maintain_order=True).head(top)[ranking.columns], output_format)
+    else:
+        write_rows(ranking, output_format)

@@ -1,0 +1,85 @@
+"""The figures that `tfprof summary` and the report show, gathered per run."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from tfprof_polars.profiles import Profiles
+
+_STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms"]
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Each frame has a `run` column. Shares and utilization are averaged over a run's hosts."""
+
+    runs: pl.DataFrame
+    categories: pl.DataFrame
+    devices: pl.DataFrame
+    ops: pl.DataFrame
+    advice: pl.DataFrame
+    diagnostics: pl.DataFrame
+    stragglers: pl.DataFrame
+
+    def of_run(self, run: str) -> "Overview":
+        return Overview(*(frame.filter(run=run) for frame in vars(self).values()))
+
+
+def summarize(profiles: "Profiles") -> Overview:
+    captures = profiles.table("profiles")
+    has_several_hosts = captures["run"].is_duplicated().any()
+    devices = profiles.table("device_utilization")
+    return Overview(
+        runs=_runs(profiles, captures, devices, "run_step_summary" if has_several_hosts else "step_summary"),
+        categories=profiles.table("category_summary")
+        .group_by("run", "category")
+        .agg(pl.col("mean_ms").mean())
+        .with_columns(percent=100 * pl.col("mean_ms") / pl.col("mean_ms").sum().over("run"))
+        .sort("run", -pl.col("mean_ms"), "category"),
+        devices=devices,
+        ops=profiles.table("op_metrics")
+        .group_by("run", "side", "hlo_module", "name")
+        .agg(pl.col("op_type").min(), pl.col("occurrences", "self_time_ps").sum())
+        .with_columns(percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side"))
+        .sort("run", "side", -pl.col("self_time_ps"), "name"),
+        advice=_once_per_run(profiles.table("advice"), "checker"),
+        diagnostics=_once_per_run(profiles.table("diagnostics"), "code").sort(
+            pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True
+        ),
+        stragglers=profiles.table("stragglers") if has_several_hosts else captures.select("run").clear(),
+    )
+
+
+def _runs(profiles: "Profiles", captures: pl.DataFrame, devices: pl.DataFrame, step_view: str) -> pl.DataFrame:
+    facts = captures.group_by("run").agg(
+        pl.col("started_at").min(),
+        pl.col("device_type", "framework_versions", "duration_ps", "is_salvaged").max(),
+        pl.col("device_count").sum(),
+        hosts=pl.len().cast(pl.Int64),
+        host=pl.when(pl.len() == 1).then(pl.col("host").first()),
+    )
+    # A run is as input bound as its worst host.
+    verdicts = (
+        profiles.table("input_analysis")
+        .sort("input_percent", descending=True, nulls_last=True, maintain_order=True)
+        .unique("run", keep="first")
+        .select("run", "input_percent", "input_classification", "statement")
+    )
+    parts = [
+        profiles.table(step_view).select("run", *_STEP_COLUMNS),
+        profiles.table("steps").group_by("run").agg(step_source=pl.col("source").min()),
+        verdicts,
+        devices.filter(pl.col("device") != "host").group_by("run").agg(pl.col("utilization").mean()),
+    ]
+    for part in parts:
+        facts = facts.join(part, on="run", how="left")
+    return facts.sort("run")
+
+
+def _once_per_run(findings: pl.DataFrame, kind: str) -> pl.DataFrame:
+    """The first message of each kind and severity, with the number of `others` like it."""
+    return findings.group_by("run", kind, "severity", maintain_order=True).agg(
+        pl.col("host", "message").first(), others=pl.len() - 1
+    )

@@ -1,0 +1,79 @@
+"""A comparison for the terminal, and as a pull-request comment."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from rich.console import Console
+
+from tfprof_polars.compare import Comparison
+from tfprof_polars.present.formats import markdown_text
+from tfprof_polars.present.terminal import Column, heading, names, note, numbers, print_columns, print_findings
+from tfprof_polars.present.text import MISSING, or_missing, show_ms, words
+
+_signed_ms = or_missing(lambda value: "+" * (value > 0) + show_ms(value))
+_signed_percent = or_missing(lambda value: f"{value:+.0f}%" if abs(value) < 1000 else f"x{value / 100 + 1:.2g}")
+
+
+def print_comparison(out: Console, comparison: Comparison, by: str, top: int) -> None:
+    heading(out, "Step time", _headline(comparison.step.row(0, named=True)))
+    for columns, cut in _tables(comparison, by, top):
+        out.print()
+        print_columns(out, columns)
+        if cut:
+            note(out, cut)
+    if comparison.notes:
+        out.print()
+        print_findings(out, (("info", text) for text in comparison.notes))
+
+
+def comparison_markdown(comparison: Comparison, by: str, top: int) -> str:
+    lines = [f"**Step time:** {_headline(comparison.step.row(0, named=True))}", ""]
+    lines += [line for text in comparison.notes for line in (f"> {text}", "")]
+    for columns, cut in _tables(comparison, by, top):
+        rows = zip(*([column.header, *column.cells] for column in columns), strict=True)
+        header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in rows)
+        lines += [header, "|" + "".join(" ---: |" if column.is_number else " --- |" for column in columns), *body, ""]
+        lines += [cut, ""] * bool(cut)
+    return "\n".join(lines)
+
+
+def _headline(step: dict[str, Any]) -> str:
+    times = f"{show_ms(step['base_ms'])} → {show_ms(step['new_ms'])}"
+    if step["low_percent"] is None:
+        return f"{step['verdict']}: {times}"
+    interval = f"{step['low_percent']:+.1f}% to {step['high_percent']:+.1f}%"
+    return f"{step['verdict']}: {times}, {step['change_percent']:+.1f}% ({interval})"
+
+
+def _tables(comparison: Comparison, by: str, top: int) -> Iterator[tuple[list[Column], str]]:
+    if by == "step":
+        yield _columns("", comparison.step), ""
+    elif not comparison.categories.is_empty():
+        yield (
+            _columns(
+                "category",
+                comparison.categories.with_columns(pl.Series("name", list(map(words, comparison.categories["name"])))),
+            ),
+            "",
+        )
+    if by == "op" and not (ops := comparison.ops).is_empty():
+        # Gains rank first, but a large saving is news too.
+        size = pl.col("change_ms").abs().rank("ordinal", descending=True)
+        shown = ops.filter(size <= top) if top else ops
+        cut = f"{ops.height - shown.height:,} ops with smaller changes are not shown." * (shown.height < ops.height)
+        yield _columns(f"op, per {ops['per'][0]}", shown), cut
+
+
+def _columns(title: str, rows: pl.DataFrame) -> list[Column]:
+    bounds = rows.select("low_percent", "high_percent").iter_rows()
+    intervals = [
+        MISSING if low is None else f"{_signed_percent(low)} to {_signed_percent(high)}" for low, high in bounds
+    ]
+    return [
+        names(title, rows["name"]),
+        numbers("base", rows["base_ms"], show_ms),
+        numbers("change", rows["change_ms"], _signed_ms),
+        numbers("interval", intervals, str),
+        numbers("verdict", rows["verdict"], str),
+    ]

@@ -1,0 +1,146 @@
+"""The one-screen summary of each run."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from rich.console import Console
+
+from tfprof_polars.overview import Overview
+from tfprof_polars.present import terminal
+from tfprof_polars.present.terminal import heading, names, note, numbers, print_columns
+from tfprof_polars.present.text import plural, show_count, show_fraction, show_ms, show_percent, show_ps, words
+
+_RUNS_IN_FULL = 2
+_DEVICES_BY_NAME = 8
+_MOST_FINDINGS = 4
+_BAR_WIDTH = 36
+
+
+def summary_text(overview: Overview) -> str:
+    buffer = io.StringIO()
+    print_summary(terminal.console(buffer, width=80), overview)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def print_summary(out: Console, overview: Overview) -> None:
+    if not 0 < overview.runs.height <= _RUNS_IN_FULL:
+        _print_run_list(out, overview)
+        return
+    for place, run in enumerate(overview.runs["run"]):
+        if place:
+            out.print()
+            out.rule(style="dim")
+        _print_run(out, overview.of_run(run))
+
+
+def capture_facts(run: dict[str, Any]) -> str:
+    devices = f"{run['device_count']} x {run['device_type'] or 'accelerator'}" if run["device_count"] else None
+    facts = [
+        run["host"] or plural(run["hosts"], "host"),
+        devices,
+        run["framework_versions"] and run["framework_versions"].split(",")[0],
+        run["duration_ps"] is not None and f"{show_ps(run['duration_ps'])} captured",
+        run["is_salvaged"] and "SALVAGED",
+    ]
+    return " · ".join(filter(None, facts))
+
+
+def step_facts(run: dict[str, Any], source: str | None) -> str:
+    spread = f" ± {show_ms(run['stddev_ms'])}" if run["stddev_ms"] is not None else ""
+    counted = plural(run["steps"], "inferred step" if source == "inferred" else "step")
+    tail = f"; median {show_ms(run['p50_ms'])}, max {show_ms(run['max_ms'])}" if run["steps"] > 1 else ""
+    return f"{show_ms(run['mean_ms'])}{spread} over {counted}{tail}"
+
+
+def straggler_facts(stragglers: pl.DataFrame) -> Iterator[str]:
+    for row in stragglers.head(1).iter_rows(named=True):
+        others = f" ({stragglers.height - 1} more in the stragglers view)" * (stragglers.height > 1)
+        worker = row["host"] if row["device"] == "host" else f"{row['host']} {row['device']}"
+        yield f"{worker} loses {show_ms(row['lost_ms'])} a step, mostly in {words(row['category'])}{others}"
+
+
+def findings(rows: pl.DataFrame, *, with_host: bool) -> Iterator[tuple[str, str]]:
+    for row in rows.iter_rows(named=True):
+        others = f" (and {row['others']} more like it)" if row.get("others") else ""
+        yield row["severity"], f"{row['host']}: " * with_host + row["message"] + others
+
+
+def print_breakdown(out: Console, categories: pl.DataFrame) -> None:
+    shown = categories.filter(pl.col("percent") >= 0.05)
+    columns = [
+        names("where it goes", map(words, shown["category"])),
+        numbers("per step", shown["mean_ms"], show_ms),
+        numbers("share", shown["percent"], show_percent),
+        names("", (terminal.bar(percent, _BAR_WIDTH) for percent in shown["percent"])),
+    ]
+    print_columns(out, columns)
+
+
+def _print_run(out: Console, overview: Overview) -> None:
+    run = overview.runs.row(0, named=True)
+    heading(out, run["run"], capture_facts(run))
+    out.print()
+    if run["steps"]:
+        heading(out, "Step time", step_facts(run, run["step_source"]))
+        print_breakdown(out, overview.categories)
+        out.print()
+        heading(out, "Input", run["statement"])
+    elif run["step_source"]:
+        heading(out, "Step time", "unknown: no step is complete" + " on all hosts" * (run["hosts"] > 1))
+    for fact in straggler_facts(overview.stragglers):
+        heading(out, "Straggler", fact)
+    if not (devices := overview.devices.filter(pl.col("device") != "host")).is_empty():
+        heading(out, "Utilization", _utilization(devices, run["hosts"]))
+    sides = overview.ops.partition_by("side")
+    for ops in sides:
+        top = ops.head(3 if len(sides) > 1 and ops["side"][0] == "host" else 5)
+        out.print()
+        columns = [
+            names(f"top {ops['side'][0]} ops ({top.height} of {ops.height:,})", top["name"]),
+            names("type", top["op_type"]),
+            numbers("calls", top["occurrences"], show_count),
+            numbers("self time", top["self_time_ps"], show_ps),
+            numbers("of ops", top["percent"], show_percent),
+        ]
+        print_columns(out, columns)
+    advice = overview.advice.filter(
+        (pl.col("severity") == "warning") | (pl.col("checker") != "accelerator_utilization")
+    )
+    sections = ("Advice", advice, "tfprof advise"), ("Capture", overview.diagnostics, "the diagnostics table")
+    for title, rows, where in sections:
+        if not rows.is_empty():
+            out.print()
+            heading(out, title)
+            terminal.print_findings(out, findings(rows.head(_MOST_FINDINGS), with_host=run["hosts"] > 1))
+            if rows.height > _MOST_FINDINGS:
+                note(out, f"{rows.height - _MOST_FINDINGS} more: see {where}.")
+
+
+def _utilization(devices: pl.DataFrame, hosts: int) -> str:
+    if hosts == 1 and devices.height <= _DEVICES_BY_NAME:
+        rows = devices.select("device", "utilization").iter_rows()
+        return ", ".join(f"{device} {show_fraction(value)}" for device, value in rows)
+    ranked = devices.sort("utilization", nulls_last=True)
+    least, most = ranked.row(0, named=True), devices.select(pl.col("utilization").max()).item()
+    lowest = f"{show_fraction(least['utilization'])} ({least['host']} {least['device']})"
+    return f"{lowest} to {show_fraction(most)}, over {plural(devices.height, 'device')}"
+
+
+def _print_run_list(out: Console, overview: Overview) -> None:
+    runs = overview.runs
+    warned = overview.diagnostics.filter(pl.col("severity") != "info")["run"].value_counts()
+    warnings = dict(warned.iter_rows())
+    marked = [run + " (SALVAGED)" * is_salvaged for run, is_salvaged in runs.select("run", "is_salvaged").iter_rows()]
+    columns = [
+        names("run", marked),
+        numbers("hosts", runs["hosts"], show_count),
+        numbers("steps", runs["steps"], show_count),
+        numbers("step time", runs["mean_ms"], show_ms),
+        numbers("input", runs["input_percent"], show_percent),
+        numbers("busy", runs["utilization"], show_fraction),
+        numbers("warnings", (warnings.get(run, 0) for run in runs["run"]), show_count),
+    ]
+    print_columns(out, columns)
+    note(out, f"{plural(runs.height, 'run')}. --run NAME or --latest shows one in full.")

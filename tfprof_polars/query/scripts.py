@@ -1,0 +1,47 @@
+"""The views as SQL that runs in plain DuckDB, over an export's own tables."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tfprof_polars.query import catalog
+
+if TYPE_CHECKING:
+    from tfprof_polars.query.database import Connection
+
+
+def dataset_script(tables: Sequence[str]) -> str:
+    lines = ["-- Every table and view of this dataset. From this folder, run: duckdb -init views.sql"]
+    for table in sorted(tables, key=lambda table: table != "profiles"):
+        committed = (
+            "" if table in ("profiles", "failures") else " WHERE profile_id IN (SELECT profile_id FROM profiles)"
+        )
+        rows = f"FROM read_parquet('{table}/*.parquet', hive_partitioning = false){committed}"
+        lines.append(f"CREATE OR REPLACE TEMP VIEW {table} AS {rows};")
+    lines += [
+        f"\nCREATE OR REPLACE TEMP VIEW {name} AS\n{catalog.views()[name].select};" for name in _views_over(tables)
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def describe_and_add_views(connection: "Connection", tables: Sequence[str]) -> None:
+    def comment(target: str, text: str | None) -> str:
+        return f"COMMENT ON {target} IS '" + (text or "").replace("'", "''") + "'"
+
+    views = _views_over(tables)
+    statements = [f"CREATE VIEW {name} AS\n{catalog.views()[name].select}" for name in views]
+    connection.execute(";\n".join(["BEGIN", *statements])).complete()
+    comments = []
+    for name in (*tables, *(view for view in views if view in catalog.public_names())):
+        comments.append(comment(f"{'TABLE' if name in tables else 'VIEW'} {name}", catalog.describe(name)))
+        for column in connection.table(name).columns:
+            comments.append(comment(f'COLUMN {name}."{column}"', catalog.describe_column(name, column)))
+    connection.execute(";\n".join([*comments, "COMMIT"])).complete()
+
+
+def _views_over(tables: Sequence[str]) -> list[str]:
+    """The views that these tables are enough for, each after those that it reads."""
+    views, possible = catalog.views(), []
+    for name in catalog.in_creation_order(views):
+        if name in views and name not in tables and all(read in (*tables, *possible) for read in views[name].reads):
+            possible.append(name)
+    return possible

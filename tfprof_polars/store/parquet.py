@@ -1,0 +1,32 @@
+"""The one Parquet writer. It lets through only types that BI tools read."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+_SAFE_TYPES = (pl.Int64(), pl.Float64(), pl.Boolean(), pl.String(), pl.Binary(), pl.Datetime("us"))
+_OPTIONS: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "row_group_size": 1 << 17}
+
+
+def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
+    first = next(batches)
+    if unsafe := {name: dtype for name, dtype in first.schema.items() if dtype not in _SAFE_TYPES}:
+        raise TypeError(f"these columns have types that BI tools cannot read: {unsafe}")
+    second = next(batches, None)
+    if second is None:
+        first.write_parquet(file, **_OPTIONS)
+        return
+    failures: list[Exception] = []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            yield from chain([first, second], batches)
+        except Exception as error:  # Polars would wrap it in one of its own.
+            failures.append(error)
+
+    register_io_source(source, schema=first.schema).sink_parquet(file, **_OPTIONS)
+    if failures:
+        raise failures[0]
