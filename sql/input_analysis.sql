@@ -5,6 +5,7 @@ WITH shares AS (
         profile_id,
         sum(percent) FILTER (category IN ('input_wait', 'host_to_device')) AS input,
         sum(percent) FILTER (category = 'host_to_device') AS transfer,
+        sum(mean_ms) FILTER (category = 'input_wait') AS wait_ms,
         sum(percent) FILTER (category = 'output') AS output,
         sum(percent) FILTER (category IN ('device_compute', 'host_compute')) AS compute,
         sum(percent) FILTER (category = 'kernel_launch') AS launch,
@@ -21,7 +22,7 @@ enqueues AS (
     GROUP BY profile_id
 ),
 pipelines AS (
-    SELECT profile_id, first(stage ORDER BY wait_ps DESC, stage) FILTER (wait_ps > 0) AS slowest_stage
+    SELECT profile_id, first(stage ORDER BY wait_ps DESC, stage) AS stage, sum(wait_ps) / 1e9 AS stages_ms
     FROM input_stages
     GROUP BY profile_id
 ),
@@ -29,11 +30,14 @@ evidence AS (
     SELECT
         *,
         pipelines.profile_id IS NOT NULL AS has_tf_data,
+        -- A step may wait for a batch that is ready but still on its way; then no stage is to blame.
+        CASE WHEN stages_ms > wait_ms * steps / 4 THEN stage END AS slowest_stage,
         coalesce(enqueue_percent, 100 * transfer / nullif(input, 0)) AS transfer_share,
         -- Unexplained time may be input that the profiler does not see, but only in a program that takes input.
         input > 0 AND input < 5 AND other >= 3 AND coalesce(device_type, '') NOT LIKE 'TPU%' AS is_possible
     FROM profiles
     LEFT JOIN shares USING (profile_id)
+    LEFT JOIN (SELECT profile_id, steps FROM step_summary) USING (profile_id)
     LEFT JOIN enqueues USING (profile_id)
     LEFT JOIN pipelines USING (profile_id)
 )
@@ -64,7 +68,8 @@ SELECT
         WHEN input >= 20 THEN printf('Input bound: %.1f%% of step time goes to input.', input)
         WHEN input >= 5 THEN printf('Partly input bound: %.1f%% of step time goes to input.', input)
         WHEN is_possible THEN printf('Input takes %.1f%% of step time, but an unexplained %.1f%% could be input too.', input, other)
-        WHEN input > 0 THEN printf('Not input bound: %.1f%% of step time goes to input.', input)
+        WHEN input >= 0.05 THEN printf('Not input bound: %.1f%% of step time goes to input.', input)
+        WHEN input > 0 THEN 'Not input bound: under 0.1% of step time goes to input.'
         ELSE 'Not input bound: the steps show no input.'
     END AS statement,  -- The input verdict as a sentence.
     CASE
@@ -72,6 +77,7 @@ SELECT
         WHEN input < 5 OR input IS NULL THEN NULL
         WHEN transfer_share > 90 THEN 'Speed up the transfer to the device.'
         WHEN slowest_stage IS NOT NULL THEN 'Speed up the tf.data stage ' || slowest_stage || '.'
+        WHEN has_tf_data THEN 'The pipeline keeps up, but handing its batches over is slow: try prefetch_to_device.'
         ELSE 'Prepare the next batch in the background while the current step runs.'
     END AS next_step  -- What to try first; NULL if input does not matter.
 FROM evidence

@@ -10,9 +10,8 @@ from tfprof_polars.ingest.reading import read_runs, read_xspace
 from tfprof_polars.schema import Identity
 from tfprof_polars.store.exports import Export, open_export
 from tfprof_polars.store.locations import canonical, is_url
-from tfprof_polars.store.run_names import RunPlace, choose_runs, name_runs, place_below
+from tfprof_polars.store.run_names import choose_runs, name_runs, place_of
 from tfprof_polars.store.sources import Capture, Failure, Findings
-from tfprof_polars.store.walking import parts
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class Inventory:
     stored: list[StoredProfile]
     exports: list[Export]
     failures: list[Failure]
-    places: dict[str, RunPlace]  # By run path.
     searched: list[str]  # The sources of which nothing was filtered out.
 
     @classmethod
@@ -55,7 +53,7 @@ class Inventory:
             if run_path not in settled and run not in taken:
                 settled[run_path] = run
                 taken.add(run)
-            places[run_path] = RunPlace(place_below(parts(run_path), 0).parts, run.count("/") + 1)
+            places[run_path] = place_of(profile.identity)
         places |= {capture.identity.run_path: capture.place for capture in reversed(findings.captures.values())}
         names = name_runs(places, settled)
 
@@ -68,7 +66,6 @@ class Inventory:
             [replace(one, identity=named(one.identity)) for key, one in stored.items() if key not in findings.captures],
             exports,
             findings.failures,
-            places,
             [source if is_url(source) else canonical(source) for source in sources if source],
         )
 

@@ -76,14 +76,14 @@ def _as_node_records(records: pl.DataFrame) -> pl.DataFrame:
     order = pl.col("run_order")
     run = (order <= order.shift()).fill_null(False).cum_sum()
     if "run" in records.columns:
-        run = pl.row_index().min().over("run").rank("dense") - 1
+        run = pl.col("event_id").min().over("run").rank("dense") - 1
     try:
-        rows = records.select(
+        rows = records.with_columns(event_id=pl.row_index()).select(
             "name",
             "run_order",
             "memory_bytes",
             op_type="type",
-            event_id=pl.row_index(),
+            event_id="event_id",
             step_id=run,
             start_ps=(pl.col("start_us").cast(pl.Float64) * 1e6).round(),
             self_ps=(pl.col("elapsed_us").cast(pl.Float64) * 1e6).round(),

@@ -40,7 +40,7 @@ def summarize(profiles: "Profiles") -> Overview:
         .sort("run", -pl.col("mean_ms"), "category"),
         devices=devices,
         ops=profiles.table("op_metrics")
-        .group_by("run", "side", "hlo_module", "name")
+        .group_by("run", "side", "hlo_module", "hlo_module_id", "name")
         .agg(pl.col("op_type").min(), pl.col("occurrences", "self_time_ps").sum())
         .with_columns(percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side"))
         .sort("run", "side", -pl.col("self_time_ps"), "name"),

@@ -14,7 +14,7 @@ from tfprof_polars.errors import DatasetError, TfprofError
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.inventory import Inventory, StoredProfile, all_failed, read_rows
 from tfprof_polars.store.layout import Manifest
-from tfprof_polars.store.run_names import RunPlace, name_runs
+from tfprof_polars.store.run_names import name_runs, place_of
 from tfprof_polars.store.sources import Capture, Failure
 
 OpenExecutor = Callable[[int], AbstractContextManager[Executor]]
@@ -39,7 +39,7 @@ def export_sources(
     if manifest is None and inventory.stored:  # An export can hand on only what it has.
         manifest = Manifest.shared_by([export.manifest for export in inventory.exports])
     with open_target(location, manifest) as target:
-        changed, unchanged = _plan(sources, inventory.places, target, labels)
+        changed, unchanged = _plan(sources, target, labels)
         outcome = Outcome(unchanged=len(unchanged), failures=list(inventory.failures))
         if changed:
             tasks = list(into_tasks(changed, _LEAST_TASKS))
@@ -79,19 +79,13 @@ def export_loaded(
 
 def _plan(
     sources: Sequence[Capture | StoredProfile | Profile],
-    places: Mapping[str, RunPlace],
     target: Target,
     labels: Mapping[str, str],
 ) -> tuple[list[Item], list[Item]]:
     """The profiles to write, and those that the target already has as they are."""
     identities = [source.identity for source in sources]
-    depths = {
-        one.run_path: RunPlace(
-            places[one.run_path].parts if one.run_path in places else (one.run,), one.run.count("/") + 1
-        )
-        for one in identities
-    }
-    names = name_runs(depths, {one.run_path: one.run for one in target.committed.values()})
+    places = {one.run_path: place_of(one) for one in identities}
+    names = name_runs(places, {one.run_path: one.run for one in target.committed.values()})
     is_same = [
         one.profile_id in target.committed and target.committed[one.profile_id].fingerprint == one.fingerprint
         for one in identities

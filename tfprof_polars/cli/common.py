@@ -20,6 +20,7 @@ class Exit(IntEnum):
     REGRESSION = 3
     PARTIAL = 4
     INTERRUPTED = 130
+    PIPE_CLOSED = 141
 
 
 def complain(message: str) -> None:

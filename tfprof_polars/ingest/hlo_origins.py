@@ -14,6 +14,7 @@ ORIGINS = pl.Schema(
         "opcode_category": pl.String,
         "op_name": pl.String,
         "op_type": pl.String,
+        "is_argument": pl.Boolean,
         "source_file": pl.String,
         "source_line": pl.Int64,
     }
@@ -62,6 +63,8 @@ def read_origins(space: XSpace, modules: pl.DataFrame) -> pl.DataFrame:
         weight=pl.when(opcode.is_in(["dot", "convolution"])).then(2).otherwise(pl.col("is_root").cast(pl.Int32)),
         callee=pl.when(opcode.is_in(["fusion", "call", "async-start"])).then("callee"),
     )
+    # JAX names a copy or transpose of an argument after the argument, which is no type of op.
+    arguments = instructions.filter(opcode == "parameter", ~pl.col("op_name").str.contains("/"))["op_name"].unique()
     for _ in range(_FUSION_DEPTH):
         if not instructions.select((pl.col("op_name").is_null() & pl.col("callee").is_not_null()).any()).item():
             break
@@ -70,6 +73,7 @@ def read_origins(space: XSpace, modules: pl.DataFrame) -> pl.DataFrame:
         instructions.with_columns(
             hlo_module_id=modules["hlo_module_id"].gather(instructions["module"]),
             instruction="name",
+            is_argument=pl.col("op_name").is_in(arguments.implode()) & pl.col("op_type").is_null(),
             opcode_category=pl.when(opcode == "fusion")
             .then(pl.col("fusion_kind").fill_null("").str.strip_prefix("k").str.to_lowercase() + " fusion")
             .when(opcode.is_in(_FORMATTING))

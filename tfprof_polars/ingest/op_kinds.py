@@ -172,7 +172,11 @@ def _with_origins(
         scope=scope_of(framework_op),
         name=pl.coalesce("instruction", framework_op, "kernel"),
         op_type=pl.coalesce(
-            "op_type", parsed["op_type"], "op_type_hlo", hlo_category, categories.copy_type(pl.col("kernel"))
+            "op_type",
+            pl.when("is_argument").then(None).otherwise(parsed["op_type"]),
+            "op_type_hlo",
+            hlo_category,
+            categories.copy_type(pl.col("kernel")),
         ),
         hlo_category=hlo_category,
         source_file=pl.coalesce("source_file", "source_file_hlo"),

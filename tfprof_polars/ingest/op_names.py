@@ -55,7 +55,8 @@ def parse_op_names(full_names: pl.Series) -> pl.DataFrame:
 def scope_of(framework_op: pl.Expr) -> pl.Expr:
     """The name scopes that the user wrote: `jit(f)/transpose(jvp(probe))/dot_general` lies in `probe`."""
     return (
-        framework_op.str.extract(r"^(.*/)")
+        framework_op.str.extract(r"([^;]*/)")  # XLA joins the names of merged ops with semicolons.
+        .str.replace_all(r"[^/]*->[^/]*", "")  # An einsum's equation.
         .str.replace_all(r"\b(jit|pjit|pmap|xla_pmap)\([^()]*\)", "")
         .str.replace_all(r"\b(jvp|transpose|vmap|remat|checkpoint|shard_map)\(|\)", "")
         .str.replace_all("//+", "/")

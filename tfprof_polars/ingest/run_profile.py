@@ -31,7 +31,9 @@ class RunProfile(Profile):
         records = pl.concat(frames).fill_null("").fill_null(0)
         sources = records.select(SOURCE).unique(maintain_order=True).with_row_index("source")
         records = records.join(sources, on=SOURCE, maintain_order="left").drop(SOURCE)
-        self._sources = run_records.describe_sources(sources, graph).with_columns(plane_id=_ordinal("device"))
+        described = run_records.describe_sources(sources, graph)
+        devices = sources["device"].unique(maintain_order=True)
+        self._sources = described.with_columns(plane_id=sources["device"].replace_strict(devices, range(len(devices))))
 
         start, elapsed = pl.col("all_start_micros"), pl.col("all_end_rel_micros")
         known_starts = records["all_start_micros"].filter(records["all_start_micros"] > 0).sort()
@@ -156,11 +158,6 @@ class RunProfile(Profile):
         )
         texts = diagnostics.invalid_text(*self._sources.select(SOURCE))
         return diagnostics.as_table([*diagnostics.bad_times(counts.row(0, named=True)), *texts])
-
-
-def _ordinal(column: str) -> pl.Expr:
-    """Numbers the values of a column by first appearance."""
-    return pl.row_index().min().over(column).rank("dense") - 1
 
 
 def _origin(sorted_starts: pl.Series) -> int | None:

@@ -64,18 +64,18 @@ def describe_sources(sources: pl.DataFrame, graph: pl.DataFrame) -> pl.DataFrame
 
 
 def op_records(records: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
-    """A GPU lists its work under a stream or `memcpy`, and again under `stream:all`. Each piece counts once."""
+    """A GPU lists its work under a stream, and again under `stream:all` or `memcpy`. Each piece counts once."""
     described = sources.select(
-        *("is_op", "on_all_streams", "side", "op_type", "scope", "category"),
+        *("is_op", "side", "op_type", "scope", "category"),
         *("kernel", "grid", "block", "registers", "shared_bytes"),
         device="op_device",
         name="node",
         framework_op="node",
     )
     ops = records.hstack(described[records["source"]]).filter("is_op")
-    on_gpu = ops.filter(side="device")
-    piece = ["step_id", "device", "name", "all_start_micros"]
-    repeats = on_gpu.filter(~pl.col("on_all_streams")).join(on_gpu.filter("on_all_streams"), on=piece, how="semi")
+    # Equal records on one plane are separate pieces of work, so each piece is kept on one plane, whole.
+    piece = ["step_id", "device", "name", "all_start_micros", "duration_ps"]
+    repeats = ops.filter(side="device").filter(pl.col("plane_id") != pl.col("plane_id").min().over(piece))
     ops = ops.filter(~pl.col("event_id").is_in(repeats["event_id"].implode()))
     on_gpu = ops.filter(side="device").sort("start_ps", "event_id")
     # A node's kernels in one run are as many executions as its executor recorded, or else one.

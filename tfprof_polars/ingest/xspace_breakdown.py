@@ -7,7 +7,8 @@ import polars as pl
 
 from tfprof_polars.arrays import Indices, Longs, where
 from tfprof_polars.ingest import _sweeps
-from tfprof_polars.ingest.breakdown import ACTIVITY, HOST, Activities, fill_with_other, share_out
+from tfprof_polars.ingest.breakdown import ACTIVITY, HOST, Activities, fill_with_other, share_out, step_windows
+from tfprof_polars.ingest.intervals import overlapping_pairs
 from tfprof_polars.ingest.layout import Role, on
 from tfprof_polars.ingest.marked_steps import Steps
 from tfprof_polars.ingest.op_spans import OpSpans
@@ -92,6 +93,8 @@ class StepTimes:
         totals = np.zeros((len(spans.devices), len(self._duration) + 1, len(STEP_CATEGORIES)), np.int64)
         cell = np.ravel_multi_index((spans.device[rows], step, activity), totals.shape, mode="wrap")
         np.add.at(totals.reshape(-1), cell, spans.own_time[rows])
+        if self._steps.is_inferred:
+            self._move_overhang(totals, rows, step, activity)
         times = {
             device: fill_with_other(totals[number, :-1], self._duration)
             for number, device in enumerate(spans.devices)
@@ -100,6 +103,18 @@ class StepTimes:
         if not totals[..., ACTIVITY["input_wait"]].any():
             self._blame_host_input(list(times.values()))
         return times
+
+    def _move_overhang(self, totals: Longs, rows: Indices, step: Indices, activity: Indices) -> None:
+        """An inferred step ends on one core's clock, often in the middle of another core's op."""
+        spans, windows = self._spans, step_windows(self._steps.table)
+        start, end = spans.start[rows], spans.start[rows] + spans.duration[rows]
+        limit = np.append(windows.end, windows.start[0])[step]  # Before the first step too.
+        crossing = where((start < limit) & (end > limit) & (spans.own_time[rows] == spans.duration[rows]))
+        pieces, later = overlapping_pairs(limit[crossing], end[crossing], windows)
+        ops = crossing[pieces]
+        moved = np.minimum(end[ops], windows.end[later]) - windows.start[later]
+        np.add.at(totals, (spans.device[rows[ops]], later, activity[ops]), moved)
+        np.subtract.at(totals, (spans.device[rows[ops]], step[ops], activity[ops]), moved)
 
     def _blame_host_input(self, cores: list[Longs]) -> None:
         """Without infeed ops, a core's idle time is input time as far as the host spent that long on input."""

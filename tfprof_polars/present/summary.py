@@ -13,7 +13,7 @@ from tfprof_polars.present.terminal import heading, names, note, numbers, print_
 from tfprof_polars.present.text import plural, show_count, show_fraction, show_ms, show_percent, show_ps, words
 
 _RUNS_IN_FULL = 2
-_DEVICES_BY_NAME = 8
+_DEVICES_BY_NAME = 6
 _MOST_FINDINGS = 4
 _BAR_WIDTH = 36
 
@@ -21,7 +21,7 @@ _BAR_WIDTH = 36
 def summary_text(overview: Overview) -> str:
     buffer = io.StringIO()
     print_summary(terminal.console(buffer, width=80), overview)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+    return buffer.getvalue().rstrip()
 
 
 def print_summary(out: Console, overview: Overview) -> None:
@@ -50,7 +50,7 @@ def capture_facts(run: dict[str, Any]) -> str:
 def step_facts(run: dict[str, Any], source: str | None) -> str:
     spread = f" ± {show_ms(run['stddev_ms'])}" if run["stddev_ms"] is not None else ""
     counted = plural(run["steps"], "inferred step" if source == "inferred" else "step")
-    tail = f"; median {show_ms(run['p50_ms'])}, max {show_ms(run['max_ms'])}" if run["steps"] > 1 else ""
+    tail = f", median {show_ms(run['p50_ms'])}" if run["steps"] > 1 else ""
     return f"{show_ms(run['mean_ms'])}{spread} over {counted}{tail}"
 
 
@@ -124,7 +124,8 @@ def _utilization(devices: pl.DataFrame, hosts: int) -> str:
         return ", ".join(f"{device} {show_fraction(value)}" for device, value in rows)
     ranked = devices.sort("utilization", nulls_last=True)
     least, most = ranked.row(0, named=True), devices.select(pl.col("utilization").max()).item()
-    lowest = f"{show_fraction(least['utilization'])} ({least['host']} {least['device']})"
+    where = f"{least['host']} " * (hosts > 1) + least["device"]
+    lowest = f"{show_fraction(least['utilization'])} ({where})"
     return f"{lowest} to {show_fraction(most)}, over {plural(devices.height, 'device')}"
 
 

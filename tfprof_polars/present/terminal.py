@@ -14,6 +14,7 @@ from tfprof_polars.present.text import MISSING, one_line, plural, shorten
 
 _GAP = 2
 _LEAST_TEXT_WIDTH = 12
+_TITLE_WIDTH = 12
 _MOST_ROWS = 1000
 _PROSE = ("message", "description", "statement", "next_step")
 SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "cyan"}
@@ -34,8 +35,21 @@ class Column(NamedTuple):
         return self.width if self.is_number else min(self.width, max(_LEAST_TEXT_WIDTH, min(len(self.header), 24)))
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with the code for failure.
+
+
 def console(file: IO[str] | None = None, width: int | None = None) -> Console:
-    return Console(file=file, width=width, markup=False, highlight=False, emoji=False)
+    return _Console(file=file, width=width, markup=False, highlight=False, emoji=False)
+
+
+def _print_trimmed(out: Console, table: Table) -> None:
+    """Without the padding at the ends of lines, which would follow a copy or a redirect."""
+    for segments in out.render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        out.print(line, soft_wrap=True)
 
 
 def names(header: str, values: Iterable[str | None]) -> Column:
@@ -47,7 +61,17 @@ def numbers(header: str, values: Iterable[Any], show: Callable[[Any], str]) -> C
 
 
 def heading(out: Console, title: str, detail: str = "") -> None:
-    out.print(Text.assemble((one_line(title), "bold"), (f"  {one_line(detail)}" if detail else "", "")))
+    """A long detail wraps beside its title, or goes below a long one."""
+    bold, text = Text(one_line(title), "bold"), Text(one_line(detail))
+    table = Table.grid(padding=(0, _GAP))
+    table.add_column(overflow="fold")
+    if len(bold) > _TITLE_WIDTH and len(bold) + _GAP + len(text) > out.width:
+        table.add_row(Text("\n").join([bold, text]))
+    else:
+        table.columns[0].no_wrap = True
+        table.add_column(overflow="fold")
+        table.add_row(bold, text)
+    _print_trimmed(out, table)
 
 
 def note(out: Console, text: str) -> None:
@@ -73,7 +97,7 @@ def print_columns(out: Console, columns: Sequence[Column]) -> None:
     for row in zip(*(column.cells for column in columns), strict=True):
         cells = zip(row, columns, fitted, strict=True)
         table.add_row(*(Text(cell if column.wraps else shorten(cell, width)) for cell, column, width in cells))
-    out.print(table)
+    _print_trimmed(out, table)
 
 
 def print_findings(out: Console, findings: Iterable[tuple[str, str]]) -> None:
@@ -83,7 +107,7 @@ def print_findings(out: Console, findings: Iterable[tuple[str, str]]) -> None:
     table.add_column(overflow="fold")
     for severity, message in findings:
         table.add_row(Text(severity, SEVERITY_STYLES.get(severity, "")), Text(one_line(message)))
-    out.print(table)
+    _print_trimmed(out, table)
 
 
 def bar(percent: float, width: int) -> str:

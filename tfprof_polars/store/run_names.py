@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.schema import Identity
+from tfprof_polars.store.walking import parts
 
 _PLUGIN = ("plugins", "profile")
 
@@ -27,6 +28,13 @@ def place_below(parts: tuple[str, ...], root_depth: int) -> RunPlace:
     if is_plugin_folder(parts):
         parts = parts[:-3] + parts[-1:]
     return RunPlace(parts or ("/",), max(1, len(parts) - root_depth))
+
+
+def place_of(identity: Identity) -> RunPlace:
+    """For a run that already has a name, which it keeps if it can."""
+    name, path = tuple(identity.run.split("/")), place_below(parts(identity.run_path), 0).parts
+    is_named_after_folder = path[-len(name) :] != name and path[-len(name) - 1 : -1] == name
+    return RunPlace(path[: -len(name) - is_named_after_folder] + name, len(name))
 
 
 def name_runs(places: Mapping[str, RunPlace], settled: Mapping[str, str]) -> dict[str, str]:

@@ -1,0 +1,21 @@
+"""The HTML report: one file, with no scripts and nothing to fetch."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tfprof_polars.present import charts, summary, text
+from tfprof_polars.report_data import TOP_ROWS, Report
+
+_LISTED_RUNS = 500
+
+
+def report_html(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader("tfprof_polars.present", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html.jinja").render(
+        report=report, charts=charts, summary=summary, text=text, top_rows=TOP_ROWS, listed_runs=_LISTED_RUNS
+    )
