@@ -23,18 +23,18 @@ _ROOFLINE_OPS = 150
 _STEPS = f"""
     SELECT min(step_id) AS first_step, max(step_id) AS last_step, category, avg(time_ps) / 1e9 AS ms
     FROM (
-        SELECT *, (step_id - min(step_id) OVER ()) // ((max(step_id) OVER () - min(step_id) OVER ()) // {_STEP_BARS} + 1) AS bar
+        SELECT *, step_id - min(step_id) OVER () AS place, max(step_id) OVER () - min(step_id) OVER () AS span
         FROM step_breakdown WHERE run = ?
     )
-    GROUP BY bar, category ORDER BY bar
+    GROUP BY place // (span // {_STEP_BARS} + 1), category ORDER BY first_step
 """
 _MEMORY = f"""
     SELECT allocator, min(start_ps) / 1e12 AS seconds, max(used_bytes) / 1048576 AS mebibytes
     FROM (
-        SELECT *, floor((start_ps - min(start_ps) OVER ()) / (max(start_ps) OVER () - min(start_ps) OVER () + 1) * {_TIME_BINS}) AS bin
+        SELECT *, start_ps - min(start_ps) OVER () AS place, max(start_ps) OVER () - min(start_ps) OVER () AS span
         FROM memory_events WHERE profile_id = ? AND list_contains(?, allocator)
     )
-    GROUP BY allocator, bin ORDER BY allocator, bin
+    GROUP BY allocator, place // (span // {_TIME_BINS} + 1) ORDER BY allocator, seconds
 """
 _ROOFLINE = f"""
     SELECT
@@ -108,7 +108,8 @@ def _activity(profiles: Profiles, overview: Overview) -> pl.DataFrame:
     ).join(devices.select("profile_id", "host", "device"), on=["profile_id", "device"])
     if spans.is_empty() or spans["end_ps"].max() == spans["start_ps"].min():
         return pl.DataFrame()
-    edges = np.linspace(*spans.select(pl.col("start_ps").min(), pl.col("end_ps").max()).row(0), _TIME_BINS + 1)
+    first, last = spans.select(pl.col("start_ps").min(), pl.col("end_ps").max()).row(0)
+    edges = np.linspace(first, last, _TIME_BINS + 1)
     rows = []
     for (host, device), own in sorted(spans.partition_by("host", "device", as_dict=True).items()):
         busy = Intervals.covering(own["start_ps"].to_numpy(), own["end_ps"].to_numpy())

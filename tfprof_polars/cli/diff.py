@@ -1,4 +1,4 @@
-import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +7,10 @@ import click
 from tfprof_polars.cli.common import Exit, complain, format_option, narrowing_options, open_sources
 
 
-def _parse_percent(_context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    percent = None if text is None else click.FLOAT.convert(text.removesuffix("%"), option, None)
-    if percent is not None and not (math.isfinite(percent) and percent >= 0):
+def _parse_percent(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is not None and not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)%?", text):
         raise click.BadParameter("give a number of 0 or more")
-    return percent
+    return None if text is None else float(text.removesuffix("%"))
 
 
 @click.command("diff")

@@ -17,7 +17,7 @@ from tfprof_polars.formats import wire
 from tfprof_polars.formats.wire import Messages, Wire
 from tfprof_polars.formats.xspace import XSpace
 
-OCCURRENCES = "#occurrences"  # XEvent.num_occurrences, delivered like an own stat.
+OCCURRENCES = "num_occurrences"  # XEvent.num_occurrences, delivered like an own stat.
 _EVENT = {"key": (1, Wire.INT), "offset": (2, Wire.INT), "duration": (3, Wire.INT), OCCURRENCES: (5, Wire.INT)}
 
 

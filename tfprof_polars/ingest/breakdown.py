@@ -28,7 +28,7 @@ class Activities(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Array) -> Self:
-        return type(self)(*(column[rows] for column in self))
+        return self._make(column[rows] for column in self)
 
     def carried_over(self, steps: pl.DataFrame) -> Self:
         """Also in each later step that it reaches into. For steps that follow each other without gaps."""

@@ -7,7 +7,7 @@ from tfprof_polars.ingest.kinds import stat
 _COLLECTIVES = "all-reduce|all-gather|all-to-all|ragged-all-to-all|reduce-scatter|collective-(permute|broadcast)"
 _COMPILATION = (
     r"^(backend_compile(_and_load)?|CompileToLocalExecutable|XlaCompiler::Compile\w*"
-    r"|\w+Compiler::(Compile|RunHloPasses|RunBackend)|\w+Client::Compile(AndLoad)?)$"
+    r"|(Cpu|Gpu|NVPTX|AMDGPU|\w*Tpu)Compiler::(Compile|RunHloPasses|RunBackend)|\w+Client::Compile(AndLoad)?)$"
 )
 CONTROL_FLOW = ["while", "conditional", "call"]
 

@@ -8,7 +8,7 @@ from tfprof_polars.ingest.vocabulary import Stat
 # Libraries put the matrix instruction or its shape into a kernel's name.
 _TENSOR_CORES = (
     r"16816|[chs]1688|[hs]884|i16832|i8816|hmma|imma|wmma|gmma|tensorop|_tensor_?\d+x\d+|nvjet|_sdpa_|flash_(fwd|bwd)"
-    r"|xmma_(gemm|implicit_gemm|sparse_conv|sparse_gemm|warp_specialized_implicit_gemm)"
+    r"|xmma_"
     r"|conv1x1|conv2d_c1_k1|dgrad_1x1_stride_2x2|direct_group|first_layer_wgrad_kernel"
     r"|_MI\d+x\d+|(?i:mfma|xdl)|Fmha(Fwd|BwdDQ)|fmha_(fwd|bwd)"
 )

@@ -22,12 +22,13 @@ ORIGINS = pl.Schema(
 _ORIGIN = ["op_name", "op_type", "source_file", "source_line"]
 _FUSION_DEPTH = 3  # A fusion inside a fusion, and an asynchronous wrapper around both.
 _FORMATTING = ["copy", "reshape", "transpose"]
-_ELEMENTWISE = (
-    "abs add and atan2 cbrt ceil clamp compare convert cosine divide erf exponential exponential-minus-one floor "
-    "is-finite log log-plus-one logistic maximum minimum multiply negate not or power remainder round-nearest-afz "
-    "round-nearest-even rsqrt select shift-left shift-right-arithmetic shift-right-logical sign sine sqrt subtract "
-    "tan tanh xor"
-).split()
+_ELEMENTWISE = [
+    *("abs", "add", "and", "atan2", "cbrt", "ceil", "clamp", "compare", "convert", "cosine", "divide", "erf"),
+    *("exponential", "exponential-minus-one", "floor", "is-finite", "log", "log-plus-one", "logistic", "maximum"),
+    *("minimum", "multiply", "negate", "not", "or", "power", "remainder", "round-nearest-afz", "round-nearest-even"),
+    *("rsqrt", "select", "shift-left", "shift-right-arithmetic", "shift-right-logical", "sign", "sine", "sqrt"),
+    *("subtract", "tan", "tanh", "xor"),
+]
 
 
 def unsigned_text(bits: pl.Expr) -> pl.Expr:

@@ -87,7 +87,7 @@ def _dominant(timeline: Timeline, events: Indices, key: pl.Series, weight: Longs
     totals = pl.DataFrame({"key": key, "weight": weight, "start": timeline.start[events]})
     totals = totals.group_by("key").agg(pl.col("weight").sum(), pl.col("start").min(), pl.len())
     best = totals.filter(pl.col("len") > 1).sort(-pl.col("weight"), "start", "key")["key"].head(1)
-    return events[key.is_in(best.implode()).fill_null(False).to_numpy()]
+    return np.extract(key.is_in(best.implode()).fill_null(False).to_numpy(), events)
 
 
 def _iterator_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:

@@ -55,8 +55,8 @@ def _host_ops(kinds: pl.DataFrame) -> pl.DataFrame:
     is_stage = stat("_ipl_stage_id").is_not_null() & stat("_ipl_stage_cat").is_not_null()
     is_tagged = stat(Stat.TF_OP).is_not_null() & ~pl.col("is_internal")
     candidates = kinds.filter(on(Role.HOST), stat(Stat.HLO_OP).is_null(), is_named | is_eager | is_stage | is_tagged)
-    name = pl.when(is_stage).then(pl.format("{} (stage {})", "name", stat("_ipl_stage_id")))
-    name = pl.coalesce(name, pl.when(is_named).then("named_op"), pl.when(is_eager).then(stat(Stat.EAGER_OP)))
+    staged = pl.when(is_stage).then(pl.format("{} (stage {})", "name", stat("_ipl_stage_id")))
+    name = pl.coalesce(staged, pl.when(is_named).then("named_op"), pl.when(is_eager).then(stat(Stat.EAGER_OP)))
     op_type = pl.coalesce(pl.when(is_stage).then(stat("_ipl_stage_cat")), "named_type", stat(Stat.EAGER_OP))
     return candidates.select(
         "kind",

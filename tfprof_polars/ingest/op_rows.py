@@ -19,7 +19,7 @@ Rows = slice | Indices
 
 
 class _Executions(NamedTuple):
-    count: Longs
+    occurrences: Longs
     least_time: Longs  # -1 where the row does not tell.
 
 
@@ -71,7 +71,7 @@ class OpRows:
             event_id=self.spans.event[rows].astype(np.int64),
             step_id=nullable(self.step[rows].astype(np.int64)),
             self_ps=self._times(rows)["self_ps"],
-            occurrences=self._executions.count[rows],
+            occurrences=self._executions.occurrences[rows],
             memory_bytes=memory_bytes,
         )
 
@@ -95,7 +95,7 @@ class OpRows:
                 "kind": self.spans.kind[rows].view(np.uint32),
                 "line_id": self._timeline.line[self.spans.event[rows]],
                 "is_eager": self._is_eager[rows],
-                "occurrences": self._executions.count[rows],
+                "occurrences": self._executions.occurrences[rows],
                 "min_time_ps": nullable(self._executions.least_time[rows]),
                 **self._times(rows),
             }

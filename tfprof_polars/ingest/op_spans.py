@@ -37,7 +37,7 @@ class OpSpans:
         return where(is_wanted[self.device]) if is_wanted.any() else np.zeros(0, np.int32)
 
     def placed(self, rows: Indices) -> Indices:
-        return rows[self.flaws[rows] & clock.NO_START == 0]
+        return np.extract(self.flaws[rows] & clock.NO_START == 0, rows) if self.flaws.any() else rows
 
     def kinds_where(self, condition: pl.Expr) -> Mask:
         return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()

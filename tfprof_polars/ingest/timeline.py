@@ -36,7 +36,7 @@ class Timeline:
         start_ns = next(iter(layout.plane_stat(self.plane_stats, Stat.PROFILE_START_TIME)), None)
         origins, self.origin_ns = clock.line_origins(self.lines["timestamp_ns"].to_list(), raw.line_sizes, start_ns)
         self.flaws, self.flaw_counts = clock.place_events(raw, origins)
-        self.line_origins = np.array([origin or 0 for origin in origins], np.int64)
+        self._has_flaws = bool(self.flaws.any())
         self.line_sizes = raw.line_sizes
         self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
         self.kind, self.start, self.duration, self._own = raw.kind, raw.offset_ps, raw.duration_ps, raw.own
@@ -67,7 +67,7 @@ class Timeline:
 
     def placed(self, events: Indices) -> Indices:
         """Those of the events that have a start."""
-        return events[self.flaws[events] & clock.NO_START == 0]
+        return np.extract(self.flaws[events] & clock.NO_START == 0, events) if self._has_flaws else events
 
     def end(self, events: Indices) -> Longs:
         return self.start[events] + self.duration[events]

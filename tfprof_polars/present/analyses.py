@@ -62,7 +62,9 @@ def print_ops(out: Console, ranking: pl.DataFrame, by: str, top: int) -> None:
         ]
         print_columns(out, columns)
         if (rest := rows[shown.height :]).height:
-            note(out, f"{rest.height:,} more, {show_percent(rest['percent'].sum())} together. --top 0 shows all.")
+            note(
+                out, f"{rest.height:,} more, {show_percent(float(rest['percent'].sum()))} together. --top 0 shows all."
+            )
 
 
 def print_steps(out: Console, steps: pl.DataFrame, summary: dict[str, Any], contrast: pl.DataFrame) -> None:

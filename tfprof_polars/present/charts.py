@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -30,7 +31,7 @@ _BLUE = CATEGORY_COLORS["device_compute"]
 _WIDTH_INCHES = 9.6
 _NAMED_RUNS = 30
 _NAMED_OPS = 3
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Text stays text, in the reader's own font.
     "svg.hashsalt": "tfprof",
     "text.parse_math": False,

@@ -16,9 +16,9 @@ ORDERS = {
     "memory": ("Top by Memory Use", -pl.col("mean_memory_bytes")),
     "type": ("By Type", pl.col("node_type")),
 }
-_NODE_HEADS = "[node type]|[start]|[first]|[avg ms]|[%]|[cdf%]|[mem KB]|[times called]".split("|")
+_NODE_HEADS = ["[node type]", "[start]", "[first]", "[avg ms]", "[%]", "[cdf%]", "[mem KB]", "[times called]"]
 _NODE_WIDTHS = (24, 17, 9, 9, 8, 8, 10, 9)
-_TYPE_HEADS = "[Node type]|[count]|[avg ms]|[avg %]|[cdf %]|[mem KB]|[times called]".split("|")
+_TYPE_HEADS = ["[Node type]", "[count]", "[avg ms]", "[avg %]", "[cdf %]", "[mem KB]", "[times called]"]
 _TYPE_WIDTHS = (24, 9, 10, 11, 11, 10, 9)
 
 

@@ -44,7 +44,7 @@ def capture_facts(run: dict[str, Any]) -> str:
         run["duration_ps"] is not None and f"{show_ps(run['duration_ps'])} captured",
         run["is_salvaged"] and "SALVAGED",
     ]
-    return " · ".join(filter(None, facts))
+    return " · ".join(fact for fact in facts if fact)
 
 
 def step_facts(run: dict[str, Any], source: str | None) -> str:

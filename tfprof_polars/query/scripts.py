@@ -40,7 +40,8 @@ def describe_and_add_views(connection: "Connection", tables: Sequence[str]) -> N
 
 def _views_over(tables: Sequence[str]) -> list[str]:
     """The views that these tables are enough for, each after those that it reads."""
-    views, possible = catalog.views(), []
+    views = catalog.views()
+    possible: list[str] = []
     for name in catalog.in_creation_order(views):
         if name in views and name not in tables and all(read in (*tables, *possible) for read in views[name].reads):
             possible.append(name)

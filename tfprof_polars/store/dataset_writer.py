@@ -163,7 +163,7 @@ class DatasetWriter:
             self._rename(pending, path)
 
     def _create(self, path: str) -> IO[bytes]:
-        return self._filesystem.open(path, "wb") if is_url(self.location) else Path(path).open("wb")  # noqa: SIM115
+        return self._filesystem.open(path, "wb") if is_url(self.location) else Path(path).open("wb")
 
     def _rename(self, old: str, new: str) -> None:
         if is_url(self.location):
@@ -184,6 +184,6 @@ def _refuse_foreign(filesystem: Any, root: str, location: str) -> None:
         }
     except FileNotFoundError:
         return
-    if MANIFEST not in names and names - {PENDING, _LOCK, ".DS_Store", "lost+found"}:
-        if not filesystem.exists(f"{root}/{MANIFEST}"):  # Another export may have begun during the listing.
-            raise DatasetError(f"{location}: is not empty and is no tfprof dataset; give a new or empty folder")
+    # The manifest is looked for after the listing, since another export may have begun in the meantime.
+    if names - {PENDING, _LOCK, ".DS_Store", "lost+found"} and not filesystem.exists(f"{root}/{MANIFEST}"):
+        raise DatasetError(f"{location}: is not empty and is no tfprof dataset; give a new or empty folder")

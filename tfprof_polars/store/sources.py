@@ -90,7 +90,8 @@ class Findings:
 
     def _add_matches(self, pattern: str, matches: list[str]) -> None:
         """A glob is searched like a folder. Files of other names count only if it holds nothing else."""
-        entries, exports = [], []
+        entries: list[Entry] = []
+        exports = []
         for match in matches:
             is_folder = kind_of(match) == "directory"
             if _is_dataset(match) if is_folder else match.lower().endswith(".duckdb"):

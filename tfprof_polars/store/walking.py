@@ -70,7 +70,8 @@ def walk(folder: str, *, is_deep: bool = True) -> Iterator[Entry]:
             found = filesystem.find(path, maxdepth=None if is_deep else 1, detail=True)
         yield from (Entry(filesystem.unstrip_protocol(name), found[name]) for name in sorted(found))
         return
-    visited, linked, pending = set(), [], [Path(folder)]
+    linked: list[Path] = []
+    visited, pending = set(), [Path(folder)]
     while pending or linked:
         current = (pending or linked).pop()  # Links come last, so that a run keeps its real name.
         try:

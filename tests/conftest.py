@@ -1,0 +1,42 @@
+import json
+from typing import NamedTuple
+
+import pytest
+from builder import DATA
+from hypothesis import HealthCheck, settings
+
+import tfprof_polars as tp
+from tfprof_polars.cli import run
+
+settings.register_profile(
+    "quick", max_examples=25, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def tfprof(capsys, monkeypatch):
+    """Runs a command in this process, on a terminal of 80 columns."""
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+    def call(*arguments):
+        code = run([str(argument) for argument in arguments])
+        return Result(code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    return tp.load(DATA)
