@@ -2,7 +2,7 @@
 CREATE VIEW memory_peaks AS
 WITH totals AS (
     SELECT profile_id, allocator, max(used_bytes) AS used_bytes, max(lifetime_peak_bytes) AS lifetime_bytes
-    FROM memory_events
+    FROM _memory_highs
     GROUP BY profile_id, allocator
 )
 SELECT
@@ -14,6 +14,6 @@ SELECT
     100 * (used_bytes / nullif(used_bytes + available_bytes, 0)) AS peak_percent,  -- The peak as a share of capacity.
     lifetime_bytes AS lifetime_peak_bytes,
     fragmentation
-FROM memory_events JOIN totals USING (profile_id, allocator, used_bytes)
+FROM _memory_highs JOIN totals USING (profile_id, allocator, used_bytes)
 QUALIFY event_id = max(event_id) OVER (PARTITION BY profile_id, allocator)
 ORDER BY run, host, profile_id, allocator;

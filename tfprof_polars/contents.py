@@ -69,12 +69,18 @@ class Contents:
 
     def imported_table(self, name: str) -> LazyTable | None:
         """The imported profiles' rows, if they can be had without SQL."""
+        if name in self._tables:
+            return self._tables[name]
         if name == "failures":
             return self._lazy(name, TABLES[name].dtypes, self._failures)
         if name in TABLES:
             return self._each(name, TABLES[name].dtypes, lambda profile: profile.table(name, self.selection))
         if name == "_op_sums":
             return self._each(name, OP_SUMS, lambda profile: profile.op_sums(self.selection))
+        if name == "_memory_highs":
+            return self._each(
+                name, TABLES["memory_events"].dtypes, lambda profile: profile.memory_highs(self.selection)
+            )
         if name in _TWINS:
             aggregate, like, rows = _TWINS[name]
             dtypes = aggregate(TABLES[like].dtypes.to_frame(eager=False)).collect_schema()

@@ -1,8 +1,12 @@
 """The stored tables: their columns, types and meaning. The views describe themselves, in sql/."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
+
+from tfprof_polars.arrays import repeated, table
 
 FORMAT_VERSION = 1
 
@@ -37,13 +41,18 @@ class Column(NamedTuple):
     description: str
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     description: str
     columns: dict[str, Column]
 
-    @property
+    @cached_property
     def dtypes(self) -> pl.Schema:
         return pl.Schema({name: column.dtype for name, column in self.columns.items()})
+
+    @cached_property
+    def empty(self) -> pl.DataFrame:
+        return self.dtypes.to_frame()
 
 
 def _int(description: str) -> Column:
@@ -323,10 +332,10 @@ OP_SUMS = pl.Schema(
 
 def conform(frame: pl.DataFrame, dtypes: pl.Schema, **constants: str) -> pl.DataFrame:
     """The frame with exactly these columns and types. A column that it lacks is one of `constants`, or NULL."""
-    present = set(frame.columns)
-    if not frame.height:
-        return dtypes.to_frame()
-    return frame.with_columns(
-        (pl.col(name) if name in present else pl.lit(constants.get(name))).cast(dtype).alias(name)
-        for name, dtype in dtypes.items()
-    )[dtypes.names()]
+    present = {column.name: column for column in frame.get_columns()}
+    return table(
+        **{
+            name: present[name].cast(dtype) if name in present else repeated(constants.get(name), dtype, frame.height)
+            for name, dtype in dtypes.items()
+        }
+    )

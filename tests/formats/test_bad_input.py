@@ -6,6 +6,7 @@ from builder import DATA, Space, field, graph, message, rows, training
 import tfprof_polars as tp
 from tfprof_polars import limits
 from tfprof_polars.formats import wire
+from tfprof_polars.ingest import reading
 
 REAL = next(DATA.glob("jax-train/**/*.xplane.pb")).read_bytes()
 RUN = (DATA / "tf-run-metadata/run_metadata_0.pb").read_bytes()
@@ -101,7 +102,8 @@ def test_too_many_events_or_planes_are_refused(monkeypatch):
         training([1, 1]).load()
 
 
-def test_a_file_that_changes_under_us_is_no_wrong_answer(tmp_path):
+def test_a_file_that_changes_under_us_is_no_wrong_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "MAPPED_FROM_BYTES", 0)  # Small files are kept in memory.
     profiles = tp.load(training([1]).write(tmp_path / "a.xplane.pb"))
     training([1, 2]).write(tmp_path / "a.xplane.pb")
     with pytest.raises(tp.ProfileError, match="changed after it was opened"):

@@ -20,7 +20,7 @@ def cut(data: Flags, starts: Longs, ends: Longs, tag: int, most: int) -> Longs:
 class EventScanner:
     """Reads the events of XLine pieces. Each thread needs its own."""
 
-    def __init__(self, data: Flags, is_real: list[bool]) -> None:
+    def __init__(self, data: Flags, is_real: list[bool], piece_events: int) -> None:
         """`is_real` says of each own slot whether it holds the bits of doubles."""
 
     def set_roles(self, roles: dict[int, int]) -> None:
@@ -28,8 +28,11 @@ class EventScanner:
 
     def scan(
         self, start: int, stop: int, group: int, kinds: Indices, offsets: Longs, durations: Longs
-    ) -> dict[int, tuple[Longs, Longs]]:
-        """Fill the columns; return (events, values) for each own slot. The last slot holds num_occurrences."""
+    ) -> dict[int, tuple[Indices, Longs]]:
+        """Fill the columns; return each own slot's (events, values), valid until the next scan.
+
+        The last slot holds num_occurrences.
+        """
 
     def kind_keys(self) -> list[bytes]:
         """Each kind's group and metadata id as two native Int64, then its shared stats as XEvent fields."""

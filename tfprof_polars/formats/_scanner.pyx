@@ -1,11 +1,13 @@
 # distutils: language = c++
+# cython: cdivision=True, initializedcheck=False
 """Bounds-checked reading of the protobuf wire format into columns. The long loops run without the GIL.
 
 Messages are given as byte ranges of one buffer. Damage raises ValueError with the offset of the bad field.
 """
 
+cimport cython
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
@@ -38,6 +40,8 @@ cdef enum:
     IGNORED = -1
     SHARED = -2
     DIRECT_IDS = 4096
+    RECENT_BITS = 14
+    RECENT_SLOTS = 1 << RECENT_BITS
 
 ctypedef const uint8_t* Cursor
 
@@ -98,12 +102,35 @@ cdef int fail(int64_t offset) except -1 with gil:
     raise ValueError(offset)
 
 
-cdef inline Cursor read_field(Cursor base, Cursor at, Cursor end, Field* field) except NULL nogil:
+cdef Cursor read_any_field(Cursor base, Cursor at, Cursor end, Field* field) except NULL nogil:
     cdef Cursor after = read_token(at, end, field)
     if after != NULL and field.tag & 7 == GROUP_START:
         after = skip_group(after, end)
     if after == NULL or field.tag < 8 or field.tag & 7 == GROUP_END:
         fail(at - base)
+    return after
+
+
+cdef inline Cursor read_common_field(Cursor at, Cursor end, Field* field) noexcept nogil:
+    """A varint or sized field with a tag of one byte, as nearly all are; NULL for anything else."""
+    cdef uint64_t value = 0
+    if at[0] < 8 or at[0] & 0x85:
+        return NULL
+    field.tag = at[0]
+    at = read_varint(at + 1, end, &value)
+    field.value = value
+    if at == NULL or field.tag & 7 == VARINT:
+        return at
+    return at + value if value <= <uint64_t>(end - at) else NULL
+
+
+cdef inline Cursor read_field(Cursor base, Cursor at, Cursor end, Field* field) except NULL nogil:
+    """Expects at < end."""
+    cdef Field other
+    cdef Cursor after = read_common_field(at, end, field)
+    if after == NULL:
+        after = read_any_field(base, at, end, &other)
+        field[0] = other
     return after
 
 
@@ -115,34 +142,39 @@ cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
     return bits < 128
 
 
+@cython.final
 cdef class Distinct:
     """Numbers byte strings in the order of their first appearance."""
 
     cdef unordered_map[string, int32_t] numbers
+    cdef vector[string] texts
+    cdef int32_t[RECENT_SLOTS] recent  # A guess for each quick hash, which spares most look-ups in the map.
 
-    cdef inline int32_t number(self, const string& key) except -1 nogil:
+    cdef inline int32_t number(self, const char* text, size_t size) except -1 nogil:
+        cdef uint64_t mixed = size, word
+        cdef size_t at
+        for at in range(size // 8):
+            memcpy(&word, text + 8 * at, 8)
+            mixed = (mixed ^ word) * 0x9E3779B97F4A7C15ULL
+        for at in range(size - size % 8, size):
+            mixed = (mixed ^ <uint8_t>text[at]) * 0x9E3779B97F4A7C15ULL
+        cdef int32_t* guess = &self.recent[mixed >> 64 - RECENT_BITS]
+        if (
+            <size_t>guess[0] >= self.texts.size()
+            or self.texts[guess[0]].size() != size
+            or memcmp(self.texts[guess[0]].data(), text, size)
+        ):
+            guess[0] = self.look_up(text, size)
+        return guess[0]
+
+    cdef int32_t look_up(self, const char* text, size_t size) except -1 nogil:
+        cdef string key = string(text, size)
         found = self.numbers.find(key)
         if found != self.numbers.end():
             return dereference(found).second
-        cdef int32_t fresh = self.numbers.size()
-        self.numbers[key] = fresh
-        return fresh
-
-    cdef list keys(self):
-        ordered = [None] * self.numbers.size()
-        for entry in self.numbers:
-            ordered[entry.second] = entry.first
-        return ordered
-
-
-cdef object to_array(vector[int64_t]& values):
-    """Move the values into NumPy, leaving the vector empty."""
-    array = np.empty(values.size(), np.int64)
-    cdef int64_t[::1] view = array
-    if values.size():
-        memcpy(&view[0], values.data(), values.size() * sizeof(int64_t))
-    values.clear()
-    return array
+        self.numbers[key] = self.texts.size()
+        self.texts.push_back(key)
+        return self.texts.size() - 1
 
 
 def count(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag):
@@ -185,7 +217,6 @@ def pick(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] 
     cdef int16_t[:, ::1] tags = result[0]
     cdef int64_t[:, ::1] values = result[1]
     cdef Distinct texts = Distinct()
-    cdef string text
     cdef Cursor base = &data[0], at, end
     cdef Field field
     cdef int64_t message
@@ -199,11 +230,10 @@ def pick(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] 
                 if slot < 0:
                     continue
                 if is_wanted_text[field.tag]:
-                    text.assign(<const char*>(at - field.value), <size_t>field.value)
-                    field.value = texts.number(text)
+                    field.value = texts.number(<const char*>(at - field.value), field.value)
                 tags[slot, rows[message]] = field.tag
                 values[slot, rows[message]] = field.value
-    return *result, texts.keys()
+    return *result, texts.texts
 
 
 def first_varints(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t number):
@@ -245,23 +275,28 @@ def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] e
                     pieces.push_back(piece - base)
                     pieces.push_back(at - base)
                     pieces.push_back(found)
-    return to_array(pieces).reshape(-1, 4)
+    return np.array(pieces, np.int64).reshape(-1, 4)
 
 
+@cython.final
 cdef class EventScanner:
     cdef const uint8_t[::1] data
     cdef vector[uint8_t] is_real
     cdef vector[int16_t] direct_roles
     cdef unordered_map[uint64_t, int16_t] other_roles
-    cdef vector[vector[int64_t]] own_events, own_values
+    # Room for one value per event of a piece, in each slot.
+    cdef int32_t[:, ::1] own_events
+    cdef int64_t[:, ::1] own_values
+    cdef vector[int64_t] own_counts
     cdef Distinct kinds, unusual_texts
-    cdef string key, text
+    cdef vector[char] key
+    cdef size_t key_size
 
-    def __init__(self, const uint8_t[::1] data, list is_real):
+    def __init__(self, const uint8_t[::1] data, list is_real, int64_t piece_events):
         self.data = data
         self.is_real = is_real
-        self.own_events.resize(len(is_real))
-        self.own_values.resize(len(is_real))
+        self.own_events = np.empty((len(is_real), piece_events), np.int32)
+        self.own_values = np.empty((len(is_real), piece_events), np.int64)
         self.kinds, self.unusual_texts = Distinct(), Distinct()
 
     def set_roles(self, dict roles):
@@ -280,25 +315,26 @@ cdef class EventScanner:
         cdef Cursor base = &self.data[0]
         cdef Cursor at = base + start, end = base + stop
         cdef Field field
-        cdef int64_t event = 0
+        cdef int64_t event = 0, most = min(kinds.shape[0], self.own_events.shape[1])
+        self.own_counts.assign(self.is_real.size(), 0)
         with nogil:
-            while at < end and event < kinds.shape[0]:
+            while at < end and event < most:
                 at = read_field(base, at, end, &field)
                 if field.tag == LINE_EVENT:
                     self.read_event(base, at - field.value, at, group, event, &offsets[event], &durations[event])
-                    kinds[event] = self.kinds.number(self.key)
+                    kinds[event] = self.kinds.number(self.key.data(), self.key_size)
                     event += 1
         return {
-            slot: (to_array(self.own_events[slot]), to_array(self.own_values[slot]))
-            for slot in range(self.own_events.size())
-            if self.own_events[slot].size()
+            slot: (self.own_events.base[slot, :found], self.own_values.base[slot, :found])
+            for slot, found in enumerate(self.own_counts)
+            if found
         }
 
     def kind_keys(self):
-        return self.kinds.keys()
+        return self.kinds.texts
 
     def non_ascii_texts(self):
-        return self.unusual_texts.keys()
+        return self.unusual_texts.texts
 
     cdef inline int read_event(self, Cursor base, Cursor at, Cursor end, uint64_t group, int64_t event,
                                int64_t* offset, int64_t* duration) except -1 nogil:
@@ -306,23 +342,26 @@ cdef class EventScanner:
         cdef Cursor field_start
         cdef uint64_t[2] head = [group, 0]
         placement.tag = placement.value = duration[0] = 0
-        self.key.resize(sizeof(head))
+        if self.key.size() < sizeof(head) + (end - at):
+            self.key.resize(sizeof(head) + (end - at))
+        self.key_size = sizeof(head)
         while at < end:
             field_start = at
             at = read_field(base, at, end, &field)
             if field.tag == EVENT_STAT:
                 if self.read_stat(base, at - field.value, at, event):
-                    self.key.append(<const char*>field_start, <size_t>(at - field_start))
+                    memcpy(self.key.data() + self.key_size, field_start, at - field_start)
+                    self.key_size += at - field_start
             elif field.tag == EVENT_METADATA_ID:
                 head[1] = field.value
             elif field.tag == EVENT_DURATION:
                 duration[0] = field.value
             elif field.tag == EVENT_OFFSET or field.tag == EVENT_OCCURRENCES:
                 placement = field
-        memcpy(&self.key[0], head, sizeof(head))
+        memcpy(self.key.data(), head, sizeof(head))
         offset[0] = placement.value if placement.tag == EVENT_OFFSET else 0
         if placement.tag == EVENT_OCCURRENCES:
-            self.keep(self.own_events.size() - 1, event, placement.value)
+            self.keep(self.is_real.size() - 1, event, placement.value)
         return 0
 
     cdef inline int read_stat(self, Cursor base, Cursor at, Cursor end, int64_t event) except -1 nogil:
@@ -340,11 +379,10 @@ cdef class EventScanner:
             elif field.tag in (STAT_DOUBLE, STAT_UINT, STAT_INT, STAT_TEXT, STAT_BYTES, STAT_REF):
                 value, value_end = field, at
         if value.tag == STAT_TEXT and not is_ascii(value_end - value.value, value_end):
-            self.text.assign(<const char*>(value_end - value.value), <size_t>value.value)
-            self.unusual_texts.number(self.text)
+            self.unusual_texts.number(<const char*>(value_end - value.value), value.value)
         if stat_id < self.direct_roles.size():
             role = self.direct_roles[stat_id]
-        elif self.other_roles.count(stat_id):
+        elif not self.other_roles.empty() and self.other_roles.count(stat_id):
             role = self.other_roles[stat_id]
         if role >= 0 and (value.tag == STAT_INT or value.tag == STAT_UINT):
             if self.is_real[role]:
@@ -355,10 +393,10 @@ cdef class EventScanner:
             self.keep(role, event, value.value)
         return role == SHARED
 
-    cdef inline int keep(self, size_t slot, int64_t event, int64_t value) except -1 nogil:
-        if self.own_events[slot].size() and self.own_events[slot].back() == event:
-            self.own_values[slot].pop_back()  # Of a repeated stat, the last counts.
-        else:
-            self.own_events[slot].push_back(event)
-        self.own_values[slot].push_back(value)
-        return 0
+    cdef inline void keep(self, size_t slot, int64_t event, int64_t value) noexcept nogil:
+        cdef int64_t found = self.own_counts[slot]
+        if found and self.own_events[slot, found - 1] == event:
+            found -= 1  # Of a repeated stat, the last counts.
+        self.own_events[slot, found] = event
+        self.own_values[slot, found] = value
+        self.own_counts[slot] = found + 1

@@ -16,7 +16,7 @@ from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.sniff import GZIP_MAGIC
 
 _BLOCK_BYTES = 1 << 20
-_MAPPED_FROM_BYTES = 4 << 20  # A mapping holds a file descriptor, which a thousand small files would run out of.
+MAPPED_FROM_BYTES = 4 << 20  # A mapping holds a file descriptor, which a thousand small files would run out of.
 
 
 class Contents(NamedTuple):
@@ -30,7 +30,7 @@ def read_contents(file: IO[bytes]) -> Contents:
     file.seek(0)
     is_packed = file.read(2) == GZIP_MAGIC
     file.seek(0)
-    if not is_packed and size < _MAPPED_FROM_BYTES:
+    if not is_packed and size < MAPPED_FROM_BYTES:
         return Contents(np.frombuffer(file.read(), np.uint8))
     if not is_packed and isinstance(file, io.BufferedReader):
         return Contents(_map(file))
@@ -41,7 +41,7 @@ def read_contents(file: IO[bytes]) -> Contents:
         else:
             shutil.copyfileobj(file, copy, _BLOCK_BYTES)
         copy.flush()
-        is_small = copy.tell() < _MAPPED_FROM_BYTES
+        is_small = copy.tell() < MAPPED_FROM_BYTES
         copy.seek(0)
         return Contents(np.frombuffer(copy.read(), np.uint8) if is_small else _map(copy), is_cut)
 

@@ -20,7 +20,7 @@ def read_instructions(protos: Messages) -> pl.DataFrame:
     modules = protos.single(1)
     computations, computation_modules = modules.repeated(3)
     instructions, owners = computations.repeated(2, what="HLO instructions")
-    ids = computations.read({"computation": (5, Wire.INT), "root_id": (6, Wire.INT)}).fill_null(0)
+    ids = computations.read({"computation": (5, Wire.INT), "root_id": (6, Wire.INT)}, with_defaults=True)
     return (
         pl.concat(
             [instructions.read(_INSTRUCTION), instructions.single(7).read(_METADATA), ids[owners]], how="horizontal"

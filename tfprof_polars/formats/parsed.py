@@ -54,7 +54,7 @@ class ParsedMessages(Messages):
     def single(self, number: int) -> Self:
         return type(self)([b"".join(row) for row in self._elements(number, "bytes")])
 
-    def read(self, fields: Fields, oneof: Collection[str] = ()) -> pl.DataFrame:
+    def read(self, fields: Fields, oneof: Collection[str] = (), *, with_defaults: bool = False) -> pl.DataFrame:
         declared = [
             Field(number, name, _READERS[wire][0], in_oneof=name in oneof) for name, (number, wire) in fields.items()
         ]
@@ -62,7 +62,10 @@ class ParsedMessages(Messages):
         columns = []
         for name, (_, wire) in fields.items():
             _, convert, dtype = _READERS[wire]
-            values = [convert(getattr(message, name)) if message.HasField(name) else None for message in messages]
+            values = [
+                convert(getattr(message, name)) if with_defaults or message.HasField(name) else None
+                for message in messages
+            ]
             columns.append(pl.Series(name, values, dtype))
         return pl.DataFrame(columns)
 

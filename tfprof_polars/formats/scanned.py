@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Flags, Indices, Longs, nullable
+from tfprof_polars.arrays import Array, Flags, Indices, Longs, Mask, nullable, positions, repeated, table
 from tfprof_polars.formats import _scanner
 from tfprof_polars.formats.contents import release_pages
 from tfprof_polars.formats.wire import DamageError, Fields, Messages, Wire, to_text
@@ -49,7 +49,9 @@ class ScannedMessages(Messages):
         return self.count
 
     def take(self, rows: Array) -> Self:
-        kept = np.isin(self.rows, rows)
+        if len(rows) == self.count:
+            return self
+        kept = np.isin(self.rows, rows, kind="table")
         renumbered = np.searchsorted(rows, self.rows[kept]).astype(np.int32)
         return type(self)(self.data, self.starts[kept], self.ends[kept], renumbered, len(rows))
 
@@ -78,7 +80,7 @@ class ScannedMessages(Messages):
         found, owners = self.repeated(number)
         return type(self)(self.data, found.starts, found.ends, owners, self.count)
 
-    def read(self, fields: Fields, oneof: Collection[str] = ()) -> pl.DataFrame:
+    def read(self, fields: Fields, oneof: Collection[str] = (), *, with_defaults: bool = False) -> pl.DataFrame:
         tag_of = {name: number << 3 | _WIRE_TYPES[wire] for name, (number, wire) in fields.items()}
         slot_of = dict.fromkeys(oneof, 0)
         slot_of |= {name: slot for slot, name in enumerate(fields.keys() - set(oneof), bool(oneof))}
@@ -91,9 +93,9 @@ class ScannedMessages(Messages):
             tags, values, texts = _scanner.pick(
                 self.data, self.starts, self.ends, self.rows, self.count, slot_of_tag, is_text
             )
-        return pl.DataFrame(
-            {
-                name: _column(wire, values[slot_of[name]], tags[slot_of[name]] == tag_of[name], texts)
+        return table(
+            **{
+                name: _column(wire, values[slot_of[name]], tags[slot_of[name]] == tag_of[name], texts, with_defaults)
                 for name, (_, wire) in fields.items()
             }
         )
@@ -110,14 +112,18 @@ class ScannedMessages(Messages):
         return pl.Series([to_text(self.data[start:end].tobytes()) for start, end in ranges], dtype=pl.String)
 
 
-def _column(wire: Wire, values: Longs, is_set: Array, texts: list[bytes]) -> pl.Series:
+def _column(wire: Wire, values: Longs, is_set: Mask, texts: list[bytes], with_defaults: bool) -> pl.Series:
     if wire not in (Wire.TEXT, Wire.BYTES):
-        return nullable(values.view(np.float64) if wire is Wire.DOUBLE else values, is_set)
-    is_used = np.zeros(len(texts), np.bool_)
-    is_used[values[is_set]] = True
-    used = [raw if flag else None for raw, flag in zip(texts, is_used.tolist(), strict=True)]
+        numbers = values.view(np.float64) if wire is Wire.DOUBLE else values
+        return pl.Series(numbers) if with_defaults else nullable(numbers, is_set)
+    dtype, absent = pl.String() if wire is Wire.TEXT else pl.Binary(), "" if with_defaults else None
+    if not is_set.any():
+        return repeated(absent, dtype, len(values))
     if wire is Wire.BYTES:
-        distinct = pl.Series([*used, None], dtype=pl.Binary)
-    else:
-        distinct = pl.Series([*(None if raw is None else to_text(raw) for raw in used), None], dtype=pl.String)
-    return distinct.gather(np.where(is_set, values, len(texts)).astype(np.uint32))
+        distinct = pl.Series([*texts, absent], dtype=dtype)
+    else:  # Only those of this field are decoded, as another's may be large and binary.
+        is_used = np.zeros(len(texts), np.bool_)
+        is_used[values[is_set]] = True
+        used = [raw.decode(errors="replace") if flag else "" for raw, flag in zip(texts, is_used.tolist(), strict=True)]
+        distinct = pl.Series([*used, absent], dtype=dtype)
+    return distinct[positions(np.where(is_set, values, len(texts)))]

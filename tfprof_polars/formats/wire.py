@@ -51,8 +51,11 @@ class Messages(ABC):
         """A singular message field of each row; an absent one is an empty message."""
 
     @abstractmethod
-    def read(self, fields: Fields, oneof: Collection[str] = ()) -> pl.DataFrame:
-        """Scalar fields as columns, NULL where absent. Of the fields in `oneof`, only the last written is set."""
+    def read(self, fields: Fields, oneof: Collection[str] = (), *, with_defaults: bool = False) -> pl.DataFrame:
+        """Scalar fields as columns, NULL where absent, or `with_defaults` 0 and empty text.
+
+        Of the fields in `oneof`, only the last written is set.
+        """
 
     @abstractmethod
     def first_int(self, number: int) -> Longs:

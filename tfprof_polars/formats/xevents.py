@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Indices, Longs, indices_of
+from tfprof_polars.arrays import Array, Indices, Longs, indices_of, table
 from tfprof_polars.formats import wire
 from tfprof_polars.formats.wire import Messages, Wire
 from tfprof_polars.formats.xspace import XSpace
@@ -74,7 +74,7 @@ def describe_kinds(
     group_planes[projection.line_groups] = space.lines["plane_id"].to_numpy()
     planes = group_planes[groups]
     stats, owners = events.repeated(4, what="stats")
-    kinds = pl.DataFrame({"line_group": groups, "event_type_id": space.find_event_types(planes, keys)})
+    kinds = table(line_group=groups, event_type_id=space.find_event_types(planes, keys))
     return kinds, space.read_stats(stats, owners, planes[owners], with_bytes=False)
 
 

@@ -16,6 +16,7 @@ from tfprof_polars.formats.wire import to_text
 from tfprof_polars.formats.xevents import OCCURRENCES, Projection, RawEvents, Sparse, describe_kinds
 from tfprof_polars.formats.xspace import XSpace
 
+_BLOCK = 1 << 16
 _SHARED = -2
 _KEY_HEAD_BYTES = 16
 _BYTES_PER_THREAD = 1 << 20
@@ -61,7 +62,8 @@ class _Scan:
 
     def _scan(self, pieces: Longs) -> _Share:
         share = _Share(slice(self.firsts[pieces[0]], self.firsts[pieces[-1] + 1]))
-        scanner = _scanner.EventScanner(self.data, [name in self.real for name in self.own_names])
+        is_real = [name in self.real for name in self.own_names]
+        scanner = _scanner.EventScanner(self.data, is_real, int(self.pieces[pieces, 3].max()))
         plane = None
         for (line, start, end, size), first in zip(self.pieces[pieces].tolist(), self.firsts[pieces], strict=True):
             if plane != self.line_planes[line]:
@@ -72,7 +74,7 @@ class _Scan:
                 start, end, self.line_groups[line], self.kind[rows], self.offset[rows], self.duration[rows]
             )
             for slot, (events, values) in own.items():
-                share.own[slot].append(Sparse((events + first).astype(np.int32), values))
+                share.own[slot].append(Sparse(events + np.int32(first), values.copy()))
             release_pages(self.data, start, end)
         share.kind_keys = scanner.kind_keys()
         share.has_invalid_text = any("\ufffd" in to_text(text) for text in scanner.non_ascii_texts())
@@ -87,7 +89,9 @@ def scan_events(space: XSpace, projection: Projection) -> RawEvents:
     for share in shares:
         renumbered = np.array([numbers.setdefault(key, len(numbers)) for key in share.kind_keys], np.int32)
         if share is not shares[0]:
-            scan.kind[share.events] = renumbered[scan.kind[share.events]]
+            for start in range(share.events.start, share.events.stop, _BLOCK):  # In blocks that stay in the cache.
+                block = scan.kind[start : min(start + _BLOCK, share.events.stop)]
+                block[:] = renumbered.take(block)
     own = {}
     for slot, name in enumerate(scan.own_names):
         if parts := [part for share in shares for part in share.own.pop(slot, [])]:

@@ -18,3 +18,9 @@ cpdef void find_executions(
     const int64_t[::1] order, const int32_t[::1] op, const int32_t[::1] kernel, const int64_t[::1] scope,
     const int32_t[::1] step, const uint8_t[::1] follows_itself, const uint8_t[::1] is_xla,
     const uint8_t[::1] has_several_kernels, int32_t[::1] first)
+
+@cython.locals(latest=int32_t[::1], count=int64_t, at=int64_t, far=int64_t)
+cpdef int64_t add_up(
+    const int32_t[::1] kind, const int32_t[::1] variant, const int64_t[::1] start, const int64_t[::1] duration,
+    const int64_t[::1] own_time, const int64_t[::1] occurrences, const int64_t[::1] least_time,
+    const uint8_t[::1] flaws, int32_t[::1] first, int64_t[:, ::1] totals)

@@ -90,3 +90,47 @@ def find_executions(
         first[row] = row if is_new else first[before]
         ran_in[kernel[row]] = first[row]
         latest[op[row]] = row
+
+
+def add_up(
+    kind: Indices,
+    variant: Indices,
+    start: Longs,
+    duration: Longs,
+    own_time: Longs,
+    occurrences: Longs,
+    least_time: Longs,
+    flaws: Flags,
+    first: Indices,
+    totals: Longs,
+) -> int:
+    """Sum the rows of each kind and variant, and return the number of sums. `first` gets each sum's first row.
+
+    Variants come in pairs that follow each other: twice the line, plus one if eager. The flaws are those of clock.py.
+    """
+    latest = np.full(2 * np.max(kind, initial=0) + 2, -1, np.int32)
+    count = 0
+    far = 0x4000000000000000
+    for row in range(len(kind)):
+        slot = 2 * kind[row] + (variant[row] & 1)
+        at = latest[slot]
+        if at < 0 or variant[first[at]] != variant[row]:
+            at = count
+            count += 1
+            latest[slot] = at
+            first[at] = row
+            for column in range(5):
+                totals[at, column] = 0
+            totals[at, 5], totals[at, 6], totals[at, 7], totals[at, 8] = -1, far, -far, -far
+        totals[at, 0] += duration[row]
+        totals[at, 1] += own_time[row]
+        totals[at, 2] += occurrences[row]
+        totals[at, 3] += duration[row] > 0
+        totals[at, 4] += flaws[row] & 2 == 0
+        if least_time[row] >= 0 and not 0 <= totals[at, 5] <= least_time[row]:
+            totals[at, 5] = least_time[row]
+        if flaws[row] & 1 == 0:
+            totals[at, 6] = min(totals[at, 6], start[row])
+            totals[at, 7] = max(totals[at, 7], start[row])
+            totals[at, 8] = max(totals[at, 8], start[row] + duration[row])
+    return count

@@ -5,8 +5,14 @@ cpdef void select(const int32_t[::1] kind, const uint8_t[::1] is_wanted, int32_t
 
 cpdef void count_kinds(const int32_t[::1] kind, int64_t[::1] sizes)
 
+@cython.locals(furthest=int64_t, event=int64_t, lead=int64_t, direction=int64_t, is_any_marked=bint)
 cpdef void mark_disorder(
-    const int32_t[::1] line, const int64_t[::1] start, const int64_t[::1] duration, uint8_t[::1] is_disordered)
+    const int32_t[::1] line, const int64_t[::1] start, const int64_t[::1] duration, uint8_t[::1] is_misplaced)
+
+@cython.locals(row=int64_t, stride=int64_t)
+cpdef void look_up(
+    const int32_t[::1] having, const int64_t[::1] values, const int32_t[::1] events, int64_t[::1] found,
+    uint8_t[::1] is_known)
 
 cpdef void nest(
     const int32_t[::1] line, const int64_t[::1] start, const int64_t[::1] duration, const uint8_t[::1] is_loose,

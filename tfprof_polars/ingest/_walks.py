@@ -22,14 +22,41 @@ def count_kinds(kind: Indices, sizes: Longs) -> None:
         sizes[kind[event]] += 1
 
 
-def mark_disorder(line: Indices, start: Longs, duration: Longs, is_disordered: Flags) -> None:
-    """Mark the lines that are not in span order: start ascending, then duration descending."""
-    for event in range(1, len(line)):
-        before = event - 1
-        if line[before] == line[event] and (
-            start[before] > start[event] or (start[before] == start[event] and duration[before] < duration[event])
-        ):
-            is_disordered[line[event]] = 1
+def mark_disorder(line: Indices, start: Longs, duration: Longs, is_misplaced: Flags) -> None:
+    """Mark the spans that sorting their line would move past another: by start, then longest first."""
+    for direction in range(1, -2, -2):
+        furthest = 0 if direction > 0 else len(line) - 1
+        is_any_marked = False
+        for place in range(1, len(line)):
+            event = place if direction > 0 else len(line) - 1 - place
+            lead = start[event] - start[furthest] or duration[furthest] - duration[event]
+            if line[event] == line[furthest] and lead * direction < 0:
+                is_misplaced[event] = 1
+                is_any_marked = True
+            else:
+                furthest = event
+        if not is_any_marked:
+            return
+
+
+def look_up(having: Indices, values: Longs, events: Indices, found: Longs, is_known: Flags) -> None:
+    """Fetch the value of each event from a list in order of events. Quickest where `events` ascend too."""
+    row = 0
+    for place in range(len(events)):
+        if row > 0 and having[row - 1] >= events[place]:
+            row = 0
+        stride = 1
+        while row < len(having) and having[row] < events[place]:
+            if row + stride < len(having) and having[row + stride] < events[place]:
+                row += stride
+                stride *= 2
+            elif stride > 1:
+                stride //= 2
+            else:
+                row += 1
+        if row < len(having) and having[row] == events[place]:
+            found[place] = values[row]
+            is_known[place] = 1
 
 
 def nest(line: Indices, start: Longs, duration: Longs, is_loose: Flags, parent: Indices) -> None:

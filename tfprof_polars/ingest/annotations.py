@@ -27,6 +27,8 @@ def without_annotation(name: pl.Expr) -> pl.Expr:
 def annotation_stats(names: pl.Series) -> pl.DataFrame:
     """The stats in these names, typed as the recorder would have. The owner is the name's row."""
     rows = np.flatnonzero(names.str.ends_with("#").to_numpy())
+    if not len(rows):
+        return pl.DataFrame()
     stats = [
         (row, key, *_typed(value))
         for row, name in zip(rows.tolist(), names.gather(rows), strict=True)

@@ -8,6 +8,7 @@ from tfprof_polars.ingest.layout import plane_stat
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import Stat
 
+_BLOCK = 1 << 16  # Small enough to stay in the cache.
 _FRAMEWORKS = ("jax", "jaxlib", "tensorflow", "tf", "libtpu")
 
 
@@ -39,7 +40,8 @@ def _gpu(stats: pl.DataFrame, texts: dict[str, str]) -> str | None:
 
 def _duration(timeline: Timeline) -> int | None:
     start, duration = timeline.start, timeline.duration
-    if timeline.flaws.any():
+    if not timeline.are_all_placed:
         is_placed = timeline.flaws & clock.NO_START == 0
         start, duration = start[is_placed], duration[is_placed]
-    return int(np.max(start + duration) - start.min()) if len(start) else None
+    ends = [np.max(start[at : at + _BLOCK] + duration[at : at + _BLOCK]) for at in range(0, len(start), _BLOCK)]
+    return int(max(ends) - start.min()) if ends else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, Longs, Mask, follow, unset
+from tfprof_polars.arrays import Indices, Longs, Mask, follow, union, unset
 from tfprof_polars.ingest import _walks, links
 from tfprof_polars.ingest.intervals import containing
 from tfprof_polars.ingest.kinds import named, stat
@@ -54,11 +54,12 @@ def _stored_groups(timeline: Timeline) -> Groups | None:
     if not len(events) or (is_host.any() and not is_host[timeline.kind[events]].any()):
         return None
     is_marker = on(Role.HOST) & stat(Stat.STEP_NAME).is_not_null()
-    markers = np.union1d(timeline.select(is_marker), _find_roots(timeline))
-    if not np.isin(markers, events).any() and len(markers):
+    markers = union(timeline.select(is_marker), _find_roots(timeline))
+    if len(markers) and not timeline.lookup(Stat.GROUP_ID, markers)[1].any():
         return None  # The program's own `group_id` on some events.
     group = unset(len(timeline))
-    group[events] = pl.Series(ids).rank("dense").to_numpy() - 1
+    is_dense = ids.min() >= 0 and ids.max() <= len(timeline)
+    group[events] = ids if is_dense else np.unique_inverse(ids).inverse_indices
     return Groups(group, timeline.placed(markers[group[markers] >= 0]), is_stored=True)
 
 
@@ -68,7 +69,7 @@ def _find_roots(timeline: Timeline) -> Indices:
     level = pl.coalesce(pl.col("name").replace_strict(_ROOT_LEVELS, default=None), stat(Stat.IS_ROOT), 0)
     numbered = timeline.sparse(Stat.STEP_NUM).events
     numbered = numbered[timeline.kinds_where(may_mark)[timeline.kind[numbered]]]
-    roots = timeline.placed(np.union1d(timeline.select(may_mark & (level > 0)), numbered))
+    roots = timeline.placed(union(timeline.select(may_mark & (level > 0)), numbered))
     levels = np.maximum(timeline.of_kinds(level, roots).to_numpy(), 1)
     ordered: Indices = roots[np.lexsort((-timeline.duration[roots], timeline.start[roots], -levels))]
     return ordered

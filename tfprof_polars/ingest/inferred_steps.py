@@ -60,7 +60,8 @@ def _assign_by_time(timeline: Timeline, edges: Longs) -> Indices:
         else:
             cuts = np.searchsorted(times, edges)
             step[events][cuts[0] : cuts[-1]] = np.repeat(np.arange(len(edges) - 1, dtype=np.int32), np.diff(cuts))
-    step[timeline.flaws & clock.NO_START != 0] = -1
+    if not timeline.are_all_placed:
+        step[timeline.flaws & clock.NO_START != 0] = -1
     return step
 
 

@@ -13,7 +13,7 @@ class Intervals(NamedTuple):
 
     @classmethod
     def covering(cls, start: Longs, end: Longs) -> "Intervals":
-        start, end = np.sort(start), np.sort(end)
+        start, end = (times if (times[1:] >= times[:-1]).all() else np.sort(times) for times in (start, end))
         is_gap = start[1:] > end[:-1]
         return cls(np.concatenate([start[:1], start[1:][is_gap]]), np.concatenate([end[:-1][is_gap], end[-1:]]))
 

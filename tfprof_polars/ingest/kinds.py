@@ -1,8 +1,10 @@
 """Which stats the analyses read, and the table of event kinds that holds the shared ones."""
 
-import numpy as np
+from functools import cache
+
 import polars as pl
 
+from tfprof_polars.arrays import positions, repeated, unset
 from tfprof_polars.formats.xevents import Projection, RawEvents
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import vocabulary
@@ -78,16 +80,10 @@ def describe_kinds(
         _widen(type_stats, _ON_METADATA, event_types.height, "meta")
     )
     stats = _widen(raw.kind_stats, _SHARED | _SHARED_ON_HOST | _SHARED_ON_DEVICE, raw.kinds.height, "stat")
-    return pl.concat(
-        [
-            raw.kinds,
-            places[raw.kinds["line_group"]],
-            pl.DataFrame([column.gather(raw.kinds["event_type_id"]) for column in types]),
-        ],
-        how="horizontal",
-    ).hstack(stats)
+    return raw.kinds.hstack([*places[raw.kinds["line_group"]], *types[raw.kinds["event_type_id"]], *stats])
 
 
+@cache
 def stat(name: str) -> pl.Expr:
     return pl.col(f"stat.{name}")
 
@@ -96,27 +92,34 @@ def meta(name: str) -> pl.Expr:
     return pl.col(f"meta.{name}")
 
 
+@cache
 def named(*names: str) -> pl.Expr:
     return pl.col("name").is_in([str(name) for name in names])
 
 
 def _widen(stats: pl.DataFrame, wanted: dict[str, pl.DataType], height: int, prefix: str) -> list[pl.Series]:
     """A column for each wanted stat. Of a repeated stat the last counts; empty text is no value."""
-    text = pl.col("str_value")
-    values = stats.select(
-        "owner",
-        vocabulary.todays_stat_name(pl.col("name")),
-        pl.coalesce(text.replace("", None), pl.col("int_value").cast(_TEXT)).alias(str(_TEXT)),
-        pl.coalesce("int_value", text.cast(_INT, strict=False)).alias(str(_INT)),
-        pl.coalesce("double_value", "int_value").alias(str(_REAL)),
-    )
-    parts = values.partition_by("name", as_dict=True)
+    by_name = stats.with_row_index("row").group_by(vocabulary.todays_stat_name(pl.col("name"))).agg(row=pl.col("row"))
+    rows_of = dict(zip(by_name["name"], by_name["row"], strict=True))
     columns = []
     for name, dtype in wanted.items():
-        column = pl.Series(f"{prefix}.{name}", dtype=dtype).clear(height)
-        if (part := parts.get((name,))) is not None:
-            rows = np.full(height, part.height, np.uint32)
-            rows[part["owner"].to_numpy()] = np.arange(part.height)
-            column = part[str(dtype)].extend_constant(None, 1).gather(rows).alias(column.name)
-        columns.append(column)
+        column = repeated(None, dtype, height)
+        if name in rows_of:
+            rows, chosen = rows_of[name].to_numpy(), unset(height)
+            chosen[stats["owner"].to_numpy()[rows]] = rows
+            column = _value(stats, dtype, positions(chosen))
+        columns.append(column.alias(f"{prefix}.{name}"))
     return columns
+
+
+def _value(stats: pl.DataFrame, dtype: pl.DataType, rows: pl.Series) -> pl.Series:
+    """A recorder stores `7` as an integer even where it means text, and some store numbers as text."""
+    sources = {
+        _TEXT: ("str_value", "int_value"),
+        _INT: ("int_value", "str_value"),
+        _REAL: ("double_value", "int_value"),
+    }
+    value, other = (stats[source][rows] for source in sources[dtype])
+    if dtype == _TEXT:
+        value = value.zip_with(value != "", repeated(None, dtype, 1))
+    return value.zip_with(value.is_not_null(), other.cast(dtype, strict=False)) if other.count() else value

@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from functools import cache
 
 import polars as pl
 
@@ -32,6 +33,7 @@ _TPU_ROLES = {
 }
 
 
+@cache
 def on(*roles: Role) -> pl.Expr:
     return pl.col("role").is_in([role.value for role in roles])
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, nullable
+from tfprof_polars.arrays import Indices, nullable, union, unset, where
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.layout import Role, on
 from tfprof_polars.ingest.op_spans import OpSpans
@@ -17,6 +17,22 @@ _OP = stat(Stat.TF_OP).replace("(null)", None)
 
 def find_memory_events(timeline: Timeline) -> Indices:
     return timeline.placed(timeline.select(on(Role.HOST) & (_IS_ALLOCATION | named(HostEvent.MEMORY_DEALLOCATION))))
+
+
+def find_highs(timeline: Timeline, events: Indices) -> Indices:
+    """Those of the events at which an allocator's use is last at its highest, or its lifetime peak is highest."""
+    allocator = (
+        timeline.kinds.select(_ALLOCATOR.rank("dense").fill_null(0)).to_series().to_numpy()[timeline.kind[events]]
+    )
+    used = timeline.ints(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0)
+    rows = []
+    for amount in (used, timeline.ints(Stat.PEAK_BYTES_IN_USE, events)):
+        highest, last = np.full(allocator.max() + 1, amount.min()), unset(allocator.max() + 1)
+        np.maximum.at(highest, allocator, amount)
+        at_highest = where(amount == highest[allocator])
+        last[allocator[at_highest]] = at_highest
+        rows.append(events[last[last >= 0]])
+    return union(*rows)
 
 
 def memory_events(timeline: Timeline, step_of_event: Indices, events: Indices) -> pl.DataFrame:

@@ -6,16 +6,12 @@ from tfprof_polars.arrays import Flags, Indices, Longs, follow, where
 from tfprof_polars.ingest import _walks
 
 
-def span_order(line: Indices, start: Longs, duration: Longs) -> Indices | None:
-    """The stable order by line, start and longest first; None if that is the present one. Lines already ascend."""
-    is_disordered = np.zeros(line[-1] + 1 if len(line) else 0, np.uint8)
-    _walks.mark_disorder(line, start, duration, is_disordered)
-    if not is_disordered.any():
-        return None
-    rows = where(is_disordered[line].view(np.bool_))
-    order = np.arange(len(line), dtype=np.int32)
-    order[rows] = rows[np.lexsort((-duration[rows], start[rows], line[rows]))]
-    return order
+def span_moves(line: Indices, start: Longs, duration: Longs) -> tuple[Indices, Indices]:
+    """How to sort each line by start, longest first: the rows that change, and the rows that belong there."""
+    is_misplaced = np.zeros(len(line), np.uint8)
+    _walks.mark_disorder(line, start, duration, is_misplaced)
+    rows = where(is_misplaced.view(np.bool_))
+    return rows, rows[np.lexsort((-duration[rows], start[rows], line[rows]))]
 
 
 def find_parents(line: Indices, start: Longs, duration: Longs, is_loose: Flags) -> Indices:
@@ -33,11 +29,15 @@ def self_times(parent: Indices, start: Longs, duration: Longs) -> Longs:
 
 def nest_any_order(line: Indices, start: Longs, duration: Longs, is_loose: Flags) -> tuple[Indices, Longs]:
     """The parents and self times of spans that may be out of order within their lines."""
-    order = span_order(line, start, duration)
-    if order is None:
-        parent = find_parents(line, start, duration, is_loose)
-        return parent, self_times(parent, start, duration)
-    sorted_parent, sorted_time = nest_any_order(line[order], start[order], duration[order], is_loose[order])
-    parent, own_time = np.empty_like(sorted_parent), np.empty_like(sorted_time)
-    parent[order], own_time[order] = follow(order, sorted_parent), sorted_time
+    rows, sources = span_moves(line, start, duration)
+    if len(rows):
+        start, duration, is_loose = start.copy(), duration.copy(), is_loose.copy()
+        start[rows], duration[rows], is_loose[rows] = start[sources], duration[sources], is_loose[sources]
+    parent = find_parents(line, start, duration, is_loose)
+    own_time = self_times(parent, start, duration)
+    if len(rows):
+        original = np.arange(len(line), dtype=np.int32)
+        original[rows] = sources
+        parent = follow(original, parent)
+        parent[sources], own_time[sources] = parent[rows], own_time[rows]
     return parent, own_time

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Array, Indices, Longs, Mask, follow, nullable, unset, where
+from tfprof_polars.arrays import Array, Indices, Longs, Mask, follow, nullable, positions, repeated, table, unset, where
 from tfprof_polars.formats.xevents import OCCURRENCES
 from tfprof_polars.ingest import _sweeps, clock
+from tfprof_polars.ingest.intervals import Intervals
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.op_kinds import DESCRIPTIVE
 from tfprof_polars.ingest.op_spans import OpSpans
@@ -16,6 +17,19 @@ from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
 
 Rows = slice | Indices
+
+# The columns that `add_up` fills.
+_SUMS = (
+    "duration_ps",
+    "self_ps",
+    "occurrences",
+    "launches",
+    "measured",
+    "min_time_ps",
+    "start_ps",
+    "last_start_ps",
+    "end_ps",
+)
 
 
 class _Executions(NamedTuple):
@@ -44,27 +58,46 @@ class OpRows:
 
     def sums(self, rows: Rows) -> pl.DataFrame:
         """The rows of sql/_op_sums.sql, with one for each kind and line."""
-        start, duration = pl.col("start_ps"), pl.col("duration_ps")
-        totals = (
-            self._numbers(rows)
-            .lazy()
-            .with_columns(end_ps=start + duration, is_timed=duration > 0)
-            .group_by("kind", "line_id", "is_eager")
-            .agg(
-                pl.col("duration_ps", "self_ps", "occurrences").sum(),
-                pl.col("start_ps", "min_time_ps").min(),
-                pl.col("end_ps").max(),
-                last_start_ps=start.max(),
-                launches=pl.col("is_timed").sum(),
-                measured=duration.count(),
-            )
-            .with_columns(pl.when(pl.col("measured") > 0).then(pl.col("duration_ps", "self_ps")).name.keep())
-            .collect()
+        spans, executions = self.spans, self._executions
+        variant = self._timeline.line[spans.event[rows]] * 2 + self._is_eager[rows]
+        columns = (
+            spans.start,
+            spans.duration,
+            spans.own_time,
+            executions.occurrences,
+            executions.least_time,
+            spans.flaws,
         )
-        return self._describe(totals)
+        first, totals = unset(len(variant)), np.empty((len(variant), len(_SUMS)), np.int64)
+        count = _sweeps.add_up(spans.kind[rows], variant, *(column[rows] for column in columns), first, totals)
+        sums = dict(zip(_SUMS, totals[:count].T.copy(), strict=True))
+        is_placed, is_measured = sums["start_ps"] <= sums["last_start_ps"], sums.pop("measured") > 0
+        known = dict.fromkeys(["start_ps", "last_start_ps", "end_ps"], is_placed)
+        known |= dict.fromkeys(["duration_ps", "self_ps"], is_measured)
+        return self._describe(
+            table(
+                kind=positions(spans.kind[rows][first[:count]]),
+                line_id=variant[first[:count]] // 2,
+                is_eager=variant[first[:count]] % 2 == 1,
+                **{name: nullable(values, known.get(name)) for name, values in sums.items()},
+            )
+        )
 
     def intervals(self, rows: Rows) -> pl.DataFrame:
-        return self._enums(rows, "device").with_columns(**self._times(rows))
+        """Spans that cover what the ops of each device cover."""
+        spans, parts = self.spans, []
+        device, start, duration, flaws = (
+            column[rows] for column in (spans.device, spans.start, spans.duration, spans.flaws)
+        )
+        is_timed = flaws & (clock.NO_START | clock.NO_DURATION) == 0
+        for number, name in enumerate(spans.devices):
+            is_own = device == number
+            own = slice(None) if is_timed.all() and is_own.all() else is_own & is_timed
+            covered = Intervals.covering(start[own], start[own] + duration[own])
+            part = table(start_ps=covered.start, duration_ps=covered.end - covered.start)
+            part = part if part.height or not is_own.any() else part.clear(1)
+            parts.append(part.hstack([repeated(name, pl.Enum(spans.devices), part.height).alias("device")]))
+        return pl.concat(parts) if parts else self._enums(rows, "device").with_columns(**self._times(rows))
 
     def calls(self, rows: Rows, memory_bytes: pl.Series) -> pl.DataFrame:
         return self._enums(rows, "side", "hlo_module_id", "name", "op_type").with_columns(
@@ -102,8 +135,11 @@ class OpRows:
         )
 
     def _describe(self, numbers: pl.DataFrame) -> pl.DataFrame:
-        described = self.spans.kinds.select(*DESCRIPTIVE, "flops", "bytes_accessed")[numbers["kind"]]
-        return numbers.hstack(described).with_columns(pl.col("flops", "bytes_accessed") * pl.col("occurrences"))
+        described = self.spans.kinds[[*DESCRIPTIVE, "flops", "bytes_accessed"]][numbers["kind"]]
+        costs = [
+            (described.drop_in_place(name) * numbers["occurrences"]).alias(name) for name in ("flops", "bytes_accessed")
+        ]
+        return numbers.hstack([*described, *costs])
 
     @cached_property
     def _on_host(self) -> Indices:

@@ -46,17 +46,20 @@ class OpSpans:
 def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
     events = _without_wrappers(timeline, op_kinds, timeline.select(op_kinds["side"].is_not_null().to_numpy()))
     kind = timeline.kind[events]
-    is_used = np.bincount(kind, minlength=op_kinds.height) > 0
+    is_used = np.zeros(op_kinds.height, np.bool_)
+    is_used[kind] = True
     devices = sorted(op_kinds["device"].filter(is_used).unique(), key=lambda device: (len(device), device))
     numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
     start, duration, flaws = timeline.start[events], timeline.duration[events], timeline.flaws[events]
     _use_device_clock(timeline, events, start, duration)
     is_gpu = timeline.kinds_where(on(Role.GPU))[kind]
-    _, own_time = nest_any_order(timeline.line[events], start, duration, flaws | is_gpu)
+    own_time, rows = duration.copy(), where(~is_gpu) if is_gpu.any() else slice(None)  # Kernels do not nest.
+    _, own_time[rows] = nest_any_order(timeline.line[events[rows]], start[rows], duration[rows], flaws[rows])
     stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
     own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])
     launch = unset(len(events))
-    launch[is_gpu] = links.find_launches(timeline, events[is_gpu])
+    if is_gpu.any():
+        launch[is_gpu] = links.find_launches(timeline, events[is_gpu])
     spans = OpSpans(op_kinds, devices, events, kind, numbers.to_numpy()[kind], start, duration, own_time, flaws, launch)
     _extend_to_completion(timeline, spans)
     return spans

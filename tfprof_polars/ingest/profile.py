@@ -47,10 +47,11 @@ class Profile(ABC):
         dtypes, is_empty = TABLES[name].dtypes, True
         is_one_device = name == "step_breakdown" and selection.device is not None
         for batch in self._build("device_step_breakdown" if is_one_device else name):
-            is_empty = False
-            yield self._conform(batch if name == "planes" else selection.filter(batch, self.step_count), dtypes)
+            if not batch.is_empty():
+                is_empty = False
+                yield self._conform(batch if name == "planes" else selection.filter(batch, self.step_count), dtypes)
         if is_empty:
-            yield dtypes.to_frame()
+            yield TABLES[name].empty
 
     def table(self, name: str, selection: Selection, columns: Sequence[str] | None = None) -> pl.DataFrame:
         return pl.concat(batch if columns is None else batch[columns] for batch in self.batches(name, selection))
@@ -68,6 +69,10 @@ class Profile(ABC):
     def op_calls(self, selection: Selection) -> pl.DataFrame:
         """The columns of `ops` that node summaries need. Text may come as Enum."""
         return self.table("ops", selection)
+
+    def memory_highs(self, selection: Selection) -> pl.DataFrame:
+        """The rows of sql/_memory_highs.sql. A format may leave out those that set no record."""
+        return self.table("memory_events", selection)
 
     def _conform(self, frame: pl.DataFrame, dtypes: pl.Schema) -> pl.DataFrame:
         return conform(frame, dtypes, **self.identity._asdict())

@@ -9,7 +9,7 @@ import polars as pl
 
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats import run_metadata, sniff
-from tfprof_polars.formats.contents import Contents, read_contents
+from tfprof_polars.formats.contents import MAPPED_FROM_BYTES, Contents, read_contents
 from tfprof_polars.formats.sniff import HEAD_BYTES
 from tfprof_polars.formats.wire import DamageError
 from tfprof_polars.formats.xspace import XSpace
@@ -37,11 +37,13 @@ def read_xspace(identity: Identity, file: File, *, salvage: bool) -> Profile:
     @contextmanager
     def reopen() -> Iterator[XSpace]:
         with naming(file):
-            file.check_unchanged()
-            yield _open_xspace(file, salvage=salvage)[0]
+            if kept is None:
+                file.check_unchanged()
+            yield kept or _open_xspace(file, salvage=salvage)[0]
 
     with naming(file):
         space, salvage_note = _open_xspace(file, salvage=salvage)
+        kept = space if space.size < MAPPED_FROM_BYTES else None
         return XSpaceProfile(identity, space, reopen, salvage_note)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, follow, nullable, where
+from tfprof_polars.arrays import Indices, follow, nullable, union, where
 from tfprof_polars.formats.wire import Wire
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest.categories import is_collective, is_compilation
@@ -29,7 +29,9 @@ def function_calls(timeline: Timeline, step_of_event: Indices) -> pl.DataFrame:
     compilations = timeline.placed(timeline.select(on(Role.HOST) & is_compilation(pl.col("name"))))
     if len(compilations):
         compilations = compilations[follow(timeline.nearest(compilations), timeline.parent[compilations]) < 0]
-    events = np.union1d(compilations, timeline.placed(timeline.select(mode.is_not_null())))
+    events = union(compilations, timeline.placed(timeline.select(mode.is_not_null())))
+    if not len(events):
+        return pl.DataFrame()
     kind = pl.when(mode.is_null()).then(pl.lit("compile")).when(mode.str.starts_with("traced")).then(pl.lit("trace"))
     return _spans(timeline, events, step_of_event).with_columns(
         name=timeline.of_kinds(pl.col("name"), events), kind=timeline.of_kinds(kind.otherwise(pl.lit("call")), events)
@@ -38,6 +40,8 @@ def function_calls(timeline: Timeline, step_of_event: Indices) -> pl.DataFrame:
 
 def async_collectives(timeline: Timeline, spans: OpSpans, step_of_event: Indices) -> pl.DataFrame:
     """From a TPU's line of asynchronous ops, and from pairs of ops. A GPU's collectives are kernels throughout."""
+    if not any(device.startswith(("TPU", "CPU")) for device in spans.devices):
+        return pl.DataFrame()
     name = pl.col("name").str.replace(r"(?s) = .*", "").str.strip_prefix("%")
     events = timeline.placed(
         timeline.select(on(Role.TPU_ASYNC) & (is_collective(meta(Stat.HLO_CATEGORY)) | is_collective(name)))
@@ -45,6 +49,8 @@ def async_collectives(timeline: Timeline, spans: OpSpans, step_of_event: Indices
     recorded = _spans(timeline, events, step_of_event).with_columns(
         device=timeline.of_kinds(pl.col("device"), events), name=timeline.of_kinds(name, events)
     )
+    if not (spans.kinds["category"] == "collectives").any():
+        return recorded
     paired = _paired_ops(spans, step_of_event).join(recorded, on="device", how="anti")
     return pl.concat([recorded, paired], how="diagonal_relaxed").sort("device", "start_ps")
 
@@ -52,6 +58,8 @@ def async_collectives(timeline: Timeline, spans: OpSpans, step_of_event: Indices
 def read_traffic(space: XSpace, type_stats: pl.DataFrame) -> pl.DataFrame:
     """The `bytes` by `event_type_id` and `resource`."""
     rows = np.flatnonzero(type_stats["name"].eq_missing(Stat.MEMORY_ACCESS_BREAKDOWN.value).to_numpy())
+    if not len(rows):
+        return pl.DataFrame()
     accesses, owners = space.event_type_payloads(rows).repeated(1)
     return accesses.read(_ACCESS).select(
         pl.col("bytes").fill_null(0),
@@ -61,6 +69,8 @@ def read_traffic(space: XSpace, type_stats: pl.DataFrame) -> pl.DataFrame:
 
 
 def op_traffic(timeline: Timeline, spans: OpSpans, traffic: pl.DataFrame) -> pl.DataFrame:
+    if traffic.is_empty():
+        return traffic
     op = ["device", "hlo_module_id", "name"]
     ops = spans.kinds.select(op).with_columns(timeline.kinds["event_type_id"]).drop_nulls("name")
     by_op = ops.unique(op, keep="first").join(traffic.drop_nulls(), on="event_type_id")

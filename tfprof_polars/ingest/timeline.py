@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import NONE, Array, Indices, Longs, Mask, nullable, unset
+from tfprof_polars.arrays import NONE, Array, Indices, Longs, Mask, nullable, positions, unset
 from tfprof_polars.formats.xevents import Projection, RawEvents, Sparse, own_stats, read_events
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import _walks, clock, layout
 from tfprof_polars.ingest.annotations import annotation_stats
 from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, project, stat
-from tfprof_polars.ingest.nesting import find_parents, span_order
+from tfprof_polars.ingest.nesting import find_parents, span_moves
 from tfprof_polars.ingest.vocabulary import Stat
 
 _NO_VALUES = Sparse(np.zeros(0, np.int32), np.zeros(0, np.int64))
@@ -31,18 +31,18 @@ class Timeline:
             _add_name_stats(raw, self.name_stats, projection)
         self.event_types = describe_event_types(space)
         self.kinds = describe_kinds(raw, self.planes, self.lines, self.event_types, type_stats)
+        self._masks: dict[int, tuple[pl.Expr, Mask]] = {}
         self.has_invalid_text = raw.has_invalid_text
 
         start_ns = next(iter(layout.plane_stat(self.plane_stats, Stat.PROFILE_START_TIME)), None)
         origins, self.origin_ns = clock.line_origins(self.lines["timestamp_ns"].to_list(), raw.line_sizes, start_ns)
         self.flaws, self.flaw_counts = clock.place_events(raw, origins)
-        self._has_flaws = bool(self.flaws.any())
+        self.are_all_placed = not self.flaws.any()
         self.line_sizes = raw.line_sizes
         self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
         self.kind, self.start, self.duration, self._own = raw.kind, raw.offset_ps, raw.duration_ps, raw.own
         self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
-        if (order := span_order(self.line, self.start, self.duration)) is not None:
-            self._reorder(order)
+        self._reorder(*span_moves(self.line, self.start, self.duration))
         self.kind_sizes = np.zeros(self.kinds.height, np.int64)
         _walks.count_kinds(self.kind, self.kind_sizes)
         self.flaws[self.select(stat(Stat.IS_ASYNC) != 0)] |= clock.ASYNC
@@ -55,7 +55,9 @@ class Timeline:
         return find_parents(self.line, self.start, self.duration, self.flaws)
 
     def kinds_where(self, condition: pl.Expr) -> Mask:
-        return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
+        if id(condition) not in self._masks:  # The commonest conditions are cached, so they come back as they are.
+            self._masks[id(condition)] = condition, self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
+        return self._masks[id(condition)][1]
 
     def select(self, condition: pl.Expr | Mask) -> Indices:
         """The events whose kind meets a condition."""
@@ -67,14 +69,14 @@ class Timeline:
 
     def placed(self, events: Indices) -> Indices:
         """Those of the events that have a start."""
-        return np.extract(self.flaws[events] & clock.NO_START == 0, events) if self._has_flaws else events
+        return events if self.are_all_placed else np.extract(self.flaws[events] & clock.NO_START == 0, events)
 
     def end(self, events: Indices) -> Longs:
         return self.start[events] + self.duration[events]
 
     def of_kinds(self, column: pl.Expr, events: Indices) -> pl.Series:
         """A column of the kinds, for each of these events."""
-        return self.kinds.select(column).to_series().gather(self.kind[events].view(np.uint32))
+        return self.kinds.select(column).to_series()[positions(self.kind[events])]
 
     def sparse(self, name: str) -> Sparse:
         return self._own.get(name, _NO_VALUES)
@@ -82,16 +84,16 @@ class Timeline:
     def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
         """An own stat of each event, and whether the event has it."""
         having, values = self.sparse(name)
-        if not len(having):
-            return np.zeros(len(events), np.int64), np.zeros(len(events), np.bool_)
-        if np.array_equal(having, events):
-            return values, np.ones(len(events), np.bool_)
-        rows = np.minimum(np.searchsorted(having, events), len(having) - 1)
-        return values[rows], having[rows] == events
+        found, is_known = np.zeros(len(events), np.int64), np.zeros(len(events), np.uint8)
+        if len(having):
+            _walks.look_up(having, values.view(np.int64), events, found, is_known)
+        return found.view(values.dtype), is_known.view(np.bool_)
 
     def ints(self, name: str, events: Indices, default: int = NONE) -> Longs:
         values, is_known = self.lookup(name, events)
-        return np.where(is_known, values, default)
+        if default:
+            values[~is_known] = default
+        return values
 
     def series(self, name: str, events: Indices) -> pl.Series:
         return nullable(*self.lookup(name, events))
@@ -104,12 +106,13 @@ class Timeline:
             _walks.inherit(self.parent, found)
         return found
 
-    def _reorder(self, order: Indices) -> None:
-        moved = np.flatnonzero(order != np.arange(len(order), dtype=np.int32))
+    def _reorder(self, rows: Indices, sources: Indices) -> None:
+        if not len(rows):
+            return
         for column in (self.kind, self.start, self.duration, self.flaws):
-            column[moved] = column[order[moved]]
-        self.event_at = order.copy()
-        self.event_at[order[moved]] = moved
+            column[rows] = column[sources]
+        self.event_at = np.arange(len(self), dtype=np.int32)
+        self.event_at[sources] = rows
         for name, (events, values) in self._own.items():
             renumbered = self.event_at[events]
             if not np.array_equal(renumbered, events):

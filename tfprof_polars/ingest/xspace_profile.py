@@ -30,7 +30,7 @@ _BATCH_ROWS = 1 << 18
 
 
 class XSpaceProfile(Profile):
-    """Keeps no hold on the file. The two long tables of stats read it again, through `reopen`."""
+    """The two long tables of stats go back to the file's contents, through `reopen`."""
 
     def __init__(
         self,
@@ -53,10 +53,7 @@ class XSpaceProfile(Profile):
 
         op_kinds = describe_ops(timeline.kinds, hlo_origins.describe_modules(space, type_stats), read_origins)
         self._spans = spans = find_op_spans(timeline, op_kinds)
-        self._traffic = self._unless_damaged(
-            lambda: side_tables.read_traffic(space, type_stats),
-            lambda: side_tables.read_traffic(space, type_stats.clear()),
-        )
+        self._traffic = self._unless_damaged(lambda: side_tables.read_traffic(space, type_stats), pl.DataFrame)
         regions = find_regions(timeline)
         groups = group_events(timeline, spans, regions)
         self._steps = (
@@ -84,6 +81,15 @@ class XSpaceProfile(Profile):
     def op_calls(self, selection: Selection) -> pl.DataFrame:
         rows = self._selected_ops(selection)
         return self._with_identity(self._ops.calls(rows, self._allocated[rows]))
+
+    def memory_highs(self, selection: Selection) -> pl.DataFrame:
+        timeline, step, table = self._timeline, self._steps.of_event, TABLES["memory_events"]
+        events = memory.find_memory_events(timeline)
+        if (ids := selection.step_ids(self.step_count)) is not None:
+            events = events[(step[events] >= ids.start) & (step[events] < ids.stop)]
+        if not len(events):
+            return table.empty
+        return self._conform(memory.memory_events(timeline, step, memory.find_highs(timeline, events)), table.dtypes)
 
     def _with_identity(self, frame: pl.DataFrame) -> pl.DataFrame:
         names = {name: getattr(self.identity, name) for name in ("profile_id", "run", "host")}

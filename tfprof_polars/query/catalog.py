@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from tfprof_polars.schema import TABLES
@@ -21,7 +23,8 @@ class View(NamedTuple):
 
 @cache
 def views() -> dict[str, View]:
-    folder = files("tfprof_polars.sql")
+    # Python started in a checkout imports the package from there, where sql/ lies beside it.
+    folder = files("tfprof_polars.sql") if find_spec("tfprof_polars.sql") else Path(__file__).parents[2] / "sql"
     texts = _read_folder(folder)
     checkers = [
         f"SELECT '{name}' AS checker, profile_id, severity, message, weight::DOUBLE AS weight\n"

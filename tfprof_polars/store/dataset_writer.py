@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -115,7 +116,7 @@ class DatasetWriter:
     def _filesystem(self) -> Any:
         return open_filesystem(self.location)[0]
 
-    @property
+    @cached_property
     def _root(self) -> str:
         return open_filesystem(self.location)[1]
 

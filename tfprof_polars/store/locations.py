@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,11 +43,18 @@ def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
+@cache
+def _local_filesystem() -> Any:
+    import fsspec
+
+    return fsspec.filesystem("file")
+
+
 def open_filesystem(location: str) -> tuple[Any, str]:
     import fsspec
 
     if not is_url(location):
-        return fsspec.filesystem("file"), Path(location).absolute().as_posix()
+        return _local_filesystem(), Path(location).absolute().as_posix()
     scheme = location.partition("://")[0]
     try:
         filesystem, path = fsspec.url_to_fs(location, **({"use_listings_cache": False} if scheme in _EXTRAS else {}))

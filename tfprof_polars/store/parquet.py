@@ -1,21 +1,26 @@
 """The one Parquet writer. It lets through only types that BI tools read."""
 
 from collections.abc import Iterator
+from functools import cache
+from io import BytesIO
 from itertools import chain
 from typing import IO, Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
-_SAFE_TYPES = (pl.Int64(), pl.Float64(), pl.Boolean(), pl.String(), pl.Binary(), pl.Datetime("us"))
+_SAFE_TYPES = {pl.Int64(), pl.Float64(), pl.Boolean(), pl.String(), pl.Binary(), pl.Datetime("us")}
 _OPTIONS: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "row_group_size": 1 << 17}
 
 
 def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
     first = next(batches)
-    if unsafe := {name: dtype for name, dtype in first.schema.items() if dtype not in _SAFE_TYPES}:
-        raise TypeError(f"these columns have types that BI tools cannot read: {unsafe}")
+    if unsafe := set(first.dtypes) - _SAFE_TYPES:
+        raise TypeError(f"BI tools cannot read these types: {unsafe}")
     second = next(batches, None)
+    if second is None and first.is_empty():
+        file.write(_empty_file(tuple(first.schema.items())))
+        return
     if second is None:
         first.write_parquet(file, **_OPTIONS)
         return
@@ -30,3 +35,9 @@ def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
     register_io_source(source, schema=first.schema).sink_parquet(file, **_OPTIONS)
     if failures:
         raise failures[0]
+
+
+@cache
+def _empty_file(columns: tuple[tuple[str, pl.DataType], ...]) -> bytes:
+    pl.DataFrame(schema=columns).write_parquet(buffer := BytesIO(), **_OPTIONS)
+    return buffer.getvalue()
