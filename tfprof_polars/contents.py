@@ -112,7 +112,7 @@ class Contents:
     def _select(self, export: Export, name: str) -> str:
         profiles, selection = self._by_export[export], self.selection
         rows = partial(export.select, profile_ids=[profile.identity.profile_id for profile in profiles])
-        is_one_device = name == "step_breakdown" and selection.device is not None
+        is_one_device = name == "step_breakdown" and selection.has_own_breakdown
         source = "device_step_breakdown" if is_one_device else name
         columns = TABLES[source].columns if source in TABLES else {"run": None}
         conditions, changes = ["true"], " EXCLUDE (device)" * is_one_device

@@ -106,5 +106,9 @@ def read_capture(capture: Capture, *, salvage: bool) -> Profile:
     return read_runs(capture.identity, capture.files, capture.graphs)
 
 
+def skipped_files(profile: Profile) -> list[Failure]:
+    return [Failure.at(location, cause) for location, cause in profile.skipped.items()]
+
+
 def all_failed(failures: list[Failure]) -> ProfileError:
     return ProfileError("\n".join(failure.message for failure in failures) or "no source was given")

@@ -9,11 +9,19 @@ if TYPE_CHECKING:
     from tfprof_polars.profiles import Profiles
 
 _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms"]
+_OF_SLOWEST_HOSTS = """
+    SELECT run, category, avg(time_ps) / 1e9 AS mean_ms
+    FROM step_breakdown JOIN (
+        SELECT profile_id, step_id FROM run_steps
+        QUALIFY row_number() OVER (PARTITION BY run, run_step ORDER BY duration_ps DESC, host) = 1
+    ) USING (profile_id, step_id)
+    GROUP BY ALL
+"""
 
 
 @dataclass(frozen=True)
 class Overview:
-    """Each frame has a `run` column. Shares and utilization are averaged over a run's hosts."""
+    """Each frame has a `run` column. Each step of a run is that of its slowest host."""
 
     runs: pl.DataFrame
     categories: pl.DataFrame
@@ -33,10 +41,9 @@ def summarize(profiles: "Profiles") -> Overview:
     devices = profiles.table("device_utilization")
     return Overview(
         runs=_runs(profiles, captures, devices, "run_step_summary" if has_several_hosts else "step_summary"),
-        categories=profiles.table("category_summary")
-        .group_by("run", "category")
-        .agg(pl.col("mean_ms").mean())
-        .with_columns(percent=100 * pl.col("mean_ms") / pl.col("mean_ms").sum().over("run"))
+        categories=(profiles.sql(_OF_SLOWEST_HOSTS) if has_several_hosts else profiles.table("category_summary"))
+        .select("run", "category", "mean_ms")
+        .with_columns(percent=(100 * pl.col("mean_ms") / pl.col("mean_ms").sum().over("run")).fill_nan(None))
         .sort("run", -pl.col("mean_ms"), "category"),
         devices=devices,
         ops=profiles.table("op_metrics")

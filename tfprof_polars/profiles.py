@@ -16,7 +16,7 @@ from tfprof_polars.contents import Contents
 from tfprof_polars.errors import ProfileError, QueryError
 from tfprof_polars.ingest.profile import Profile, Selection
 from tfprof_polars.ingest.reading import read_xspace
-from tfprof_polars.inventory import Inventory, all_failed, read_capture
+from tfprof_polars.inventory import Inventory, all_failed, read_capture, skipped_files
 from tfprof_polars.query import catalog
 from tfprof_polars.schema import Identity
 from tfprof_polars.store.locations import from_user
@@ -71,6 +71,7 @@ class Profiles:
         """Add these profiles to a Parquet dataset, or to a DuckDB file if the name ends in `.duckdb`."""
         from tfprof_polars.batch.export import export_loaded
 
+        tables = [tables] if isinstance(tables, str) else tables
         export_loaded(
             self._contents, self._inventory, from_user(target), None if tables is None else list(tables), labels or {}
         )
@@ -118,8 +119,10 @@ def load(
 def open_profiles(
     sources: Sequence[Source], run: str | None, latest: bool, selection: Selection, salvage: bool
 ) -> tuple[Profiles, list[Failure]]:
-    if selection.steps is not None and selection.steps.step not in (None, 1):
-        raise ValueError("steps must be a slice without a stride")
+    if selection.steps is not None and (
+        not isinstance(selection.steps, slice) or selection.steps.step not in (None, 1)
+    ):
+        raise ValueError("steps must be a slice without a stride, such as slice(5, None)")
     locations = [from_user(source) for source in sources if isinstance(source, str | os.PathLike)]
     inventory = Inventory.of(locations).choosing(run, latest=latest)
     imported: list[Profile] = []
@@ -127,6 +130,7 @@ def open_profiles(
     for capture in inventory.captures:
         try:
             imported.append(read_capture(capture, salvage=salvage))
+            failures += skipped_files(imported[-1])
         except ProfileError as error:
             failures.append(Failure(capture.identity, str(error)))
     for data in dict.fromkeys(bytes(source) for source in sources if not isinstance(source, str | os.PathLike)):
@@ -139,6 +143,11 @@ def open_profiles(
             profiles, Profiles(Contents(imported, inventory.stored, inventory.exports), inventory), selection
         )
     return profiles, failures
+
+
+def failures_within_runs(profiles: Profiles) -> pl.DataFrame:
+    """Hosts that are missing from these runs, whether they failed just now or when they were exported."""
+    return profiles.table("failures").join(profiles.table("profiles"), on="run", how="semi")
 
 
 def _check_selection(narrowed: Profiles, whole: Profiles, selection: Selection) -> None:

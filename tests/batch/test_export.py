@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import shutil
@@ -185,3 +186,14 @@ def test_a_full_disk_loses_nothing(tfprof, tmp_path, monkeypatch):
     assert (result.code, "No space left" in result.err) == (1, True)
     assert rows(tp.load(tmp_path / "lake"), STEPS) == [("s", 10)]
     assert list((tmp_path / "lake").rglob("*.tmp")) == []
+
+
+def test_gzipping_a_profile_replaces_it_and_a_label_reaches_every_host_of_its_run(tfprof, tmp_path):
+    path, lake = capture(tmp_path / "logs", "a", 10), tmp_path / "lake"
+    tfprof("export", path, "-o", lake, "--tables", "steps")
+    path.with_suffix(".pb.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+    tfprof("export", tmp_path / "logs", "-o", lake)
+    tfprof("export", capture(tmp_path / "logs", "a", 20, host="second"), "-o", lake, "--label", "k=v")
+    assert rows(tp.load(lake), STEPS) == [("s", 10), ("s", 20)]
+    assert rows(tp.load(lake), "select host, value from labels order by 1") == [("h", "v"), ("second", "v")]

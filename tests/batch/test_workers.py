@@ -24,7 +24,9 @@ def export(tmp_path):
 
     def start(*options):
         arguments = ["export", tmp_path / "logs", "-o", tmp_path / "lake", "--tables", "steps", *options]
-        started.append(subprocess.Popen([sys.executable, "-m", "tfprof_polars", *arguments], stderr=subprocess.PIPE))
+        started.append(
+            subprocess.Popen([sys.executable, "-P", "-m", "tfprof_polars", *arguments], stderr=subprocess.PIPE)
+        )
         return started[-1]
 
     yield start

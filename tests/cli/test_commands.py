@@ -10,7 +10,7 @@ from builder import DATA, Space, training
 from scenarios import gpu_training, tpu_training
 
 JAX, INPUT_BOUND = DATA / "jax-train", DATA / "tf-input-bound"
-COMMAND = [sys.executable, "-m", "tfprof_polars"]
+COMMAND = [sys.executable, "-P", "-m", "tfprof_polars"]
 LONG_NAME = "model/" + "block/" * 40 + "MatMul"
 
 
@@ -136,3 +136,14 @@ def test_a_closed_pipe_is_quiet(output_format):
     with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_nested_values_plans_and_endless_dates(tfprof):
+    query = "select histogram(1) as h, {total: sum(2)} as s, ['a'::blob, null] as l"
+    assert tfprof("sql", JAX, "-c", query, "--format", "json").json == [
+        {"h": {"1": 1}, "s": {"total": 2}, "l": ["61", None]}
+    ]
+    assert '{"total": 2}' in tfprof("sql", JAX, "-c", query).out
+    assert tfprof("sql", JAX, "-c", "explain from steps").out.count("\n") > 2
+    for endless in ("'infinity'::timestamp", "date '12000-01-01'"):
+        assert "cast it to VARCHAR" in tfprof("sql", JAX, "-c", f"select {endless}").err

@@ -126,3 +126,19 @@ def test_the_gate_is_calibrated():
 
     assert alarm_rate(drifting, 1, 150) <= 0.05
     assert alarm_rate(lambda: 1 + random.normal(0, 0.05, 30), 1.1, 150) >= 0.9
+
+
+def test_a_host_that_failed_to_export_still_fails_the_gate(tfprof, folders):
+    training(noisy(1000, 0), ops=OPS).write(folders / "run/plugins/profile/s/a.xplane.pb")
+    (folders / "run/plugins/profile/s/b.xplane.pb").write_bytes(b"")
+    tfprof("export", folders / "run", "-o", folders / "lake", "--tables", "summaries", "--jobs", 1)
+    result = tfprof("diff", folders / "base", folders / "lake", "--fail-above", 5)
+    assert (result.code, "b.xplane.pb: is empty" in result.err) == (4, True)
+    assert "ops are not compared" in result.out
+
+
+def test_what_the_method_cannot_see_is_said():
+    steady = training([100] * 30).encode()
+    (note,) = tp.diff(steady, training([1100 if step % 10 == 5 else 100 for step in range(30)]).encode()).notes
+    assert "mean changed by +100%" in note
+    assert tp.diff([steady, training([112] * 30).encode()], training([200] * 30).encode()).exceeds(5) is None

@@ -143,3 +143,26 @@ def test_the_advisors_three_checkers(gpu_run):
     assert "top 2 graph node: BatchNorm," in advice
     assert "FusedBatchNorm" in advice
     assert "NHWC" in advice
+
+
+def test_a_bad_run_costs_only_itself_and_a_text_twin_counts_once(tfprof, two_runs):
+    (two_runs / "run_metadata.step_3.pb").write_bytes((two_runs / "run_metadata_2.pb").read_bytes()[:-9])
+    (two_runs / "run_metadata_2.pbtxt").write_text(TEXT)
+    result = tfprof("nodes", two_runs, "--no-time", "--no-memory")
+    assert (result.code, result.out) == (4, REPORT)
+    assert "run_metadata.step_3.pb: is cut short" in result.err
+
+
+def test_the_gpus_of_two_workers_stay_apart(tmp_path):
+    devices = {
+        f"/job:worker/replica:0/task:{task}/device:GPU:0/stream:all": [record("a:MatMul", 1, 10)] for task in (0, 1)
+    }
+    (tmp_path / "run_meta").write_bytes(run_metadata(devices))
+    assert rows(tp.load(tmp_path), "select count(distinct device), sum(time_ps)::bigint as t_ps from op_metrics") == [
+        (2, 20)
+    ]
+
+
+def test_a_run_of_no_length_has_a_summary(tfprof, tmp_path):
+    (tmp_path / "run_meta").write_bytes(run_metadata({CPU: [record("a", 1000, 0, op="A")]}))
+    assert "over 1 step" in tfprof("summary", tmp_path).out

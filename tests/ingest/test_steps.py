@@ -78,14 +78,36 @@ def test_a_gpu_that_runs_behind_its_host_gives_the_steps_their_span():
     assert "markers_without_work" in profiles.table("diagnostics")["code"]
 
 
-def test_input_that_falls_between_device_steps_is_reported():
+def test_a_gpu_starved_of_input_has_the_wait_in_its_step_though_it_outlasts_the_marker():
     space = Space()
     thread, stream = space.thread(), space.stream()
     for step in range(4):
-        thread.event("train", 100 * step, 82, _r=1).event("IteratorGetNextOp::DoCompute", 100 * step, 80)
-        thread.event("launch", 100 * step + 80, 1, correlation_id=step)
-        stream.event("gemm", 100 * step + 81, 19, correlation_id=step)
-    assert "99% of it waiting for input" in rows(space.load(), "select message from diagnostics")[0][0]
+        thread.event("train", 100 * step, 100, _r=1).event("IteratorGetNextOp::DoCompute", 100 * step, 90)
+        thread.event("launch", 100 * step + 91, 1, correlation_id=step)
+        stream.event("gemm", 100 * step + 95, 10, correlation_id=step)
+    profiles = space.load()
+    assert rows(profiles, "select duration_ps from steps") == [(105,), (100,), (100,), (100,)]
+    assert breakdown(profiles, "step_id = 1") == {
+        "input_wait": 85,
+        "kernel_launch": 1,
+        "device_compute": 10,
+        "other": 4,
+    }
+
+
+def test_time_between_steps_is_reported():
+    space = Space()
+    thread = space.thread()
+    for step in range(4):
+        thread.event("IteratorGetNextOp::DoCompute", 100 * step, 80).event("train", 100 * step + 80, 20, _r=1)
+    (message,) = space.load().table("diagnostics")["message"]
+    assert message.startswith("75% of the time lies between steps, 100% of it waiting for input")
+
+
+def test_the_host_alone_keeps_the_pooled_breakdown():
+    space = gpu_training(1)
+    space.thread().event("a:Add", 0, 1)
+    assert breakdown(space.load(device="host")) == breakdown(space.load())
 
 
 def test_each_gpu_has_its_own_breakdown():

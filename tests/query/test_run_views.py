@@ -75,3 +75,8 @@ def test_an_asynchronous_collective_is_in_flight_from_start_to_done(has_async_li
     if has_async_line:
         tpu_op(space.tpu(0, "Async XLA Ops"), "all-gather-start.1", 10, 60, "all-gather-start")
     assert rows(space.load(), "select total_ps, overlapped_ps, exposed_ps from communication") == [(60, 30, 30)]
+
+
+def test_the_summarys_breakdown_is_that_of_the_slowest_host(tfprof, tmp_path):
+    one_run(tmp_path, [training([100] * 3), training([200] * 3, wait=150)])
+    assert "input wait 150.0 us 75.0%" in " ".join(tfprof("summary", tmp_path).out.split())

@@ -39,15 +39,15 @@ def export_sources(
     if manifest is None and inventory.stored:  # An export can hand on only what it has.
         manifest = Manifest.shared_by([export.manifest for export in inventory.exports])
     with open_target(location, manifest) as target:
-        changed, unchanged = _plan(sources, target, labels)
-        outcome = Outcome(unchanged=len(unchanged), failures=list(inventory.failures))
+        changed, run_labels = _plan(sources, target, labels)
+        outcome = Outcome(unchanged=len(sources) - len(changed), failures=list(inventory.failures))
         if changed:
             tasks = list(into_tasks(changed, _LEAST_TASKS))
             with open_executor(len(tasks)) as executor:
                 _run(tasks, executor, target, salvage, outcome, lambda done: advance(done, len(changed)))
-        if labels:
-            for item in unchanged:
-                target.writer.put("labels", item.identity.profile_id, label_rows(item.identity, item.labels))
+        for identity in target.committed.values() if labels else ():
+            if identity.run_path in run_labels:  # Its other hosts too, which this export may not name.
+                target.writer.put("labels", identity.profile_id, label_rows(identity, run_labels[identity.run_path]))
         outcome.failures.sort(key=lambda failure: failure.identity.path)
         _record_failures(target, inventory, sources, outcome.failures)
     return outcome
@@ -81,8 +81,8 @@ def _plan(
     sources: Sequence[Capture | StoredProfile | Profile],
     target: Target,
     labels: Mapping[str, str],
-) -> tuple[list[Item], list[Item]]:
-    """The profiles to write, and those that the target already has as they are."""
+) -> tuple[list[Item], dict[str, dict[str, str]]]:
+    """The profiles to write, and the labels of each of the sources' runs."""
     identities = [source.identity for source in sources]
     places = {one.run_path: place_of(one) for one in identities}
     names = name_runs(places, {one.run_path: one.run for one in target.committed.values()})
@@ -97,16 +97,13 @@ def _plan(
         for export in (*exports, *target.exports):
             for profile_id, key, value in read_rows(export, "labels", ["profile_id", "key", "value"]):
                 run_labels[run_paths.get(profile_id, "")][key] = value
-    changed, unchanged = [], []
-    for source, identity, is_there in zip(sources, identities, is_same, strict=True):
-        item = Item(
-            source, identity._replace(run=names[identity.run_path]), run_labels[identity.run_path] | dict(labels)
-        )
-        if is_there:
-            unchanged.append(replace(item, identity=target.committed[identity.profile_id]))
-        else:
-            changed.append(item)
-    return changed, unchanged
+    merged = {run_path: run_labels[run_path] | dict(labels) for run_path in places}
+    changed = [
+        Item(source, identity._replace(run=names[identity.run_path]), merged[identity.run_path])
+        for source, identity, is_there in zip(sources, identities, is_same, strict=True)
+        if not is_there
+    ]
+    return changed, merged
 
 
 def _run(

@@ -9,7 +9,7 @@ import polars as pl
 from tfprof_polars.contents import Contents
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.ingest.profile import Profile, Selection
-from tfprof_polars.inventory import StoredProfile, read_capture
+from tfprof_polars.inventory import StoredProfile, read_capture, skipped_files
 from tfprof_polars.query.database import Database, connect
 from tfprof_polars.schema import SUMMARY_VIEWS, TABLES, Identity
 from tfprof_polars.store.dataset_writer import DatasetWriter
@@ -71,6 +71,7 @@ def run_task(items: Sequence[Item], writer: DatasetWriter, salvage: bool) -> Out
                 outcome.failures.append(Failure(item.identity, str(error)))
                 continue
             outcome.written += 1
+            outcome.failures += skipped_files(item.source) if isinstance(item.source, Profile) else []
             if pl.concat(_batches(item, database, summaries, "profiles"))["is_salvaged"].any():
                 outcome.salvaged.append(item.identity.path)
     return outcome

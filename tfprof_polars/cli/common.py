@@ -70,12 +70,14 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
     """The profiles, and whether all could be read. What could not, and what was salvaged, is said on stderr."""
     from tfprof_polars.ingest.profile import Selection
     from tfprof_polars.present.text import one_line
-    from tfprof_polars.profiles import open_profiles
+    from tfprof_polars.profiles import failures_within_runs, open_profiles
 
     selection = Selection(options["device"], options["steps"])
     profiles, failures = open_profiles(sources, options["run"], options["latest"], selection, options["salvage"])
-    for failure in failures:
-        complain(one_line(failure.message))
+    for message in dict.fromkeys(
+        [*(failure.message for failure in failures), *failures_within_runs(profiles)["message"]]
+    ):
+        complain(one_line(message))
     for path in profiles.table("profiles").filter("is_salvaged")["path"]:
         complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
     return profiles, not failures

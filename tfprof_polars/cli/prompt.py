@@ -1,5 +1,6 @@
 """The SQL prompt."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from tfprof_polars.cli.common import Exit, complain
 from tfprof_polars.errors import QueryError, TfprofError
 from tfprof_polars.present.formats import write_rows
 from tfprof_polars.present.terminal import console, print_frame
+from tfprof_polars.present.text import UNSAFE, escape_match
 from tfprof_polars.profiles import Profiles
 from tfprof_polars.query import catalog
 
@@ -28,7 +30,9 @@ class Prompt:
             if text.lstrip().startswith(".")
             else self._profiles.sql(text)
         )
-        if self._format == "table":
+        if self._format == "table" and rows.columns == ["explain_key", "explain_value"]:
+            click.echo(re.sub(UNSAFE, escape_match, "\n".join(rows["explain_value"])))
+        elif self._format == "table":
             print_frame(console(), rows)
         else:
             write_rows(rows, self._format)

@@ -7,12 +7,14 @@ import polars as pl
 
 from tfprof_polars.compare import _samples
 from tfprof_polars.compare._statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast
-from tfprof_polars.profiles import Profiles, Source, load
+from tfprof_polars.profiles import Profiles, Source, failures_within_runs, load
 
 __all__ = ["Comparison", "diff"]
 
 _NOTABLE_OP_SHARE = 0.005
 _LEAST_OPS = 5
+_NOTABLE_DISAGREEMENT = 0.1
+_GROSS_EXCESS_PERCENT = 50  # An interval that cannot confirm this much is too wide to acquit.
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,12 @@ class Comparison:
         low: float | None = self.step["low_percent"][0]
         if low is not None and low > percent:
             return True
-        return False if low is not None and self._is_intact else None
+        if low is None or not self._is_intact or self.step["change_percent"][0] > percent + _GROSS_EXCESS_PERCENT:
+            return None
+        return False
 
     def is_judged(self, by: str) -> bool:
-        rows = self.ops if by == "op" and self.ops["per"].eq("call").any() else self.step
+        rows = self.ops if by == "op" else self.step
         return self._is_intact and bool(rows["low_ms"].is_not_null().any())
 
 
@@ -51,7 +55,8 @@ def diff(base: Profiles | Source | Iterable[Source], new: Profiles | Source | It
         )
     categories = contrast(*(_samples.category_times(side) for side in sides)).rename({"key": "name"})
     categories = categories.filter(per_step & (pl.max_horizontal("base_ms", "new_ms") > 0))
-    op_samples, described = _samples.op_times(*sides, per_step=per_step)
+    op_rows = _samples.op_rows(sides, per_step=per_step)
+    op_samples, described = _samples.op_times(op_rows, steps if per_step else None)
     ops = described.join(contrast(*op_samples), on="key", maintain_order="right").drop("key")
     ops = ops.sort(-pl.col("change_ms"), "name", "side", "hlo_module", nulls_last=True)
 
@@ -64,12 +69,29 @@ def diff(base: Profiles | Source | Iterable[Source], new: Profiles | Source | It
         notes.append("Some steps are marked and some inferred, so they may not span the same work.")
     if _slowed_alike(ops):
         notes.append("Nearly all ops slowed alike. That looks like the machine, not the program.")
-    is_intact = not any(side.table("profiles")["is_salvaged"].any() or side._contents.failures for side in sides)
+    if op_rows is None:
+        notes.append("An export was made without the table ops, so ops are not compared.")
+    if per_step and (hidden := _trimmed_away(*steps, step["change_percent"][0])) is not None:
+        notes.append(f"Counting the rare long steps that the method sets aside, the mean changed by {hidden:+.0f}%.")
+    is_intact = not any(map(_is_broken, sides))
     if not is_intact:
         notes.append("Some files were salvaged or unreadable, so the comparison is incomplete.")
     return Comparison(
         step, categories, ops.with_columns(per=pl.lit("step" if per_step else "call")), tuple(notes), is_intact
     )
+
+
+def _is_broken(side: Profiles) -> bool:
+    is_salvaged = side.table("profiles")["is_salvaged"].any()
+    return bool(is_salvaged or side._contents.failures or failures_within_runs(side).height)
+
+
+def _trimmed_away(base: pl.DataFrame, new: pl.DataFrame, change_percent: float | None) -> float | None:
+    """The change of the plain mean, if it tells another story than the trimmed one."""
+    before, after = (side.select(pl.col("ms").mean()).item() for side in (base, new))
+    if change_percent is None or abs(after / before / (1 + change_percent / 100) - 1) < _NOTABLE_DISAGREEMENT:
+        return None
+    return float(100 * (after / before - 1))
 
 
 def _slowed_alike(ops: pl.DataFrame) -> bool:

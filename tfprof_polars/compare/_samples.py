@@ -1,7 +1,5 @@
 """The measurements that a comparison rests on, as rows of (key, run, place, ms), and the matching of ops."""
 
-from contextlib import suppress
-
 import polars as pl
 
 from tfprof_polars.errors import LeftOutError
@@ -39,19 +37,27 @@ def category_times(profiles: Profiles) -> pl.DataFrame:
     """)
 
 
-def op_times(base: Profiles, new: Profiles, *, per_step: bool) -> tuple[list[pl.DataFrame], pl.DataFrame]:
-    """Each side's samples, and a description of each key. There are none if an export left the ops out."""
-    empty = pl.Schema(dict.fromkeys([*_OP, "run"], pl.String) | dict.fromkeys(["place", "ps"], pl.Int64)).to_frame()
-    sides = [empty, empty]
-    with suppress(LeftOutError):
-        sides = [side.sql(_PER_STEP if per_step else _PER_CALL).drop_nulls("ps") for side in (base, new)]
+def op_rows(sides: list[Profiles], *, per_step: bool) -> list[pl.DataFrame] | None:
+    """None if an export left the ops out."""
+    try:
+        return [side.sql(_PER_STEP if per_step else _PER_CALL).drop_nulls("ps") for side in sides]
+    except LeftOutError:
+        return None
+
+
+def op_times(
+    sides: list[pl.DataFrame] | None, steps: list[pl.DataFrame] | None
+) -> tuple[list[pl.DataFrame], pl.DataFrame]:
+    """Each side's samples, and a description of each key."""
+    nothing = pl.Schema(dict.fromkeys([*_OP, "run"], pl.String) | dict.fromkeys(["place", "ps"], pl.Int64)).to_frame()
+    sides = sides or [nothing, nothing]
     keys = _match(*(side.group_by(_OP).agg(pl.col("ps").sum()) for side in sides))
     samples = []
-    for is_new, (profiles, rows) in enumerate(zip((base, new), sides, strict=True)):
+    for is_new, rows in enumerate(sides):
         rows = rows.join(keys.filter(is_new=bool(is_new)).drop("ps"), on=_OP, nulls_equal=True)
         times = rows.group_by("key", "run", "place").agg(ms=pl.col("ps").sum() / 1e9)
-        if per_step:  # A step in which an op did not run spent nothing on it.
-            grid = times.select("key").unique().join(step_times(profiles).select("run", "place"), how="cross")
+        if steps:  # A step in which an op did not run spent nothing on it.
+            grid = times.select("key").unique().join(steps[is_new].select("run", "place"), how="cross")
             times = grid.join(times, on=["key", "run", "place"], how="left").fill_null(0)
         samples.append(times)
     described = keys.sort("is_new", "ps", "name").unique("key", keep="last")

@@ -134,6 +134,27 @@ cdef inline Cursor read_field(Cursor base, Cursor at, Cursor end, Field* field) 
     return after
 
 
+cdef inline bint read_whole_varint(Cursor at, int64_t size, uint64_t* value) noexcept nogil:
+    """Read `size` bytes as one varint, without a loop, if they are one. At least 8 bytes must be readable."""
+    cdef uint64_t high_bits = 0x8080808080808080ULL, word = 0, mask, rest = 0
+    cdef int byte
+    if size < 1 or size > 10:
+        return False
+    for byte in range(8):
+        word |= <uint64_t>at[byte] << 8 * byte
+    mask = ~0ULL >> 64 - 8 * min(size, 8)
+    word &= mask
+    if size <= 8:
+        if word & high_bits != high_bits & mask >> 8:
+            return False
+    elif word & high_bits != high_bits or read_varint(at + 8, at + size, &rest) != at + size:
+        return False
+    word = word & 0x007F007F007F007FULL | (word & 0x7F007F007F007F00ULL) >> 1
+    word = word & 0x00003FFF00003FFFULL | (word & 0x3FFF00003FFF0000ULL) >> 2
+    value[0] = word & 0x0FFFFFFFULL | (word & 0x0FFFFFFF00000000ULL) >> 4 | rest << 56
+    return True
+
+
 cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
     cdef uint8_t bits = 0
     while at < end:
@@ -372,6 +393,10 @@ cdef class EventScanner:
         cdef int16_t role = IGNORED
         cdef double real
         value.tag = value.value = 0
+        # Recorders write a short id and then one integer or reference.
+        if end - at > 3 and at[0] == STAT_METADATA_ID and at[1] < 128 and at + 11 <= base + self.data.shape[0]:
+            if at[2] in (STAT_UINT, STAT_INT, STAT_REF) and read_whole_varint(at + 3, end - at - 3, &value.value):
+                stat_id, value.tag, at = at[1], at[2], end
         while at < end:
             at = read_field(base, at, end, &field)
             if field.tag == STAT_METADATA_ID:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Indices, Longs, indices_of, table
+from tfprof_polars.arrays import Array, Indices, Longs, indices_of, table, unset
 from tfprof_polars.formats import wire
 from tfprof_polars.formats.wire import Messages, Wire
 from tfprof_polars.formats.xspace import XSpace
@@ -26,6 +26,12 @@ class Sparse(NamedTuple):
 
     events: Indices
     values: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sparse"]) -> "Sparse":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*parts, strict=True))) if parts else cls(unset(0), np.zeros(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class RawEvents:
     kind: Indices
     offset_ps: Longs
     duration_ps: Longs
-    own: dict[str, Sparse]
+    own: dict[str, list[Sparse]]  # In consecutive parts, which are joined only if needed.
     kinds: pl.DataFrame  # line_group, event_type_id
     kind_stats: pl.DataFrame  # As XSpace.read_stats gives them; the owner is a kind.
     has_invalid_text: bool
@@ -105,7 +111,7 @@ def _read_one_by_one(space: XSpace, projection: Projection) -> RawEvents:
         kind=np.arange(len(events), dtype=np.int32),
         offset_ps=columns["offset"].fill_null(0).to_numpy(writable=True),
         duration_ps=columns["duration"].fill_null(0).to_numpy(writable=True),
-        own=own,
+        own={name: [whole] for name, whole in own.items()},
         kinds=kinds,
         kind_stats=stats.filter(pl.Series(is_shared, dtype=pl.Boolean)),
         has_invalid_text=bool(stats["str_value"].str.contains("\ufffd").any()),

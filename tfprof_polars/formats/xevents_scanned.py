@@ -94,9 +94,9 @@ def scan_events(space: XSpace, projection: Projection) -> RawEvents:
                 block[:] = renumbered.take(block)
     own = {}
     for slot, name in enumerate(scan.own_names):
-        if parts := [part for share in shares for part in share.own.pop(slot, [])]:
-            events, values = map(np.concatenate, zip(*parts, strict=True))
-            own[name] = Sparse(events, values.view(np.float64) if name in projection.real else values)
+        if parts := [part for share in shares for part in share.own.get(slot, ())]:
+            dtype = np.float64 if name in projection.real else np.int64
+            own[name] = [Sparse(events, values.view(dtype)) for events, values in parts]
     heads = np.frombuffer(b"".join(key[:_KEY_HEAD_BYTES] for key in numbers), np.int64).reshape(-1, 2)
     bounds = np.cumsum([0, *map(len, numbers)])
     messages = ScannedMessages.of_ranges(

@@ -49,8 +49,8 @@ def place_events(raw: RawEvents, origins: list[int | None]) -> tuple[Flags, dict
         counts["time_overflow"] += int((is_endless & (flaws == 0)).sum())
         flaws[is_negative | is_endless] |= NO_DURATION
         duration[is_negative | is_endless] = 0
-    if OCCURRENCES in raw.own:
-        flaws[raw.own[OCCURRENCES].events] |= NO_START
+    for aggregated in raw.own.get(OCCURRENCES, ()):
+        flaws[aggregated.events] |= NO_START
     if flaws.any():
         start[flaws & NO_START != 0] = 0
     limits.refuse_above(int(duration.sum(dtype=np.float64)), 7 * limits.TIME_PS, "picoseconds in all its events")

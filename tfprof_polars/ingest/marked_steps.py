@@ -41,6 +41,7 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | 
     is_host_span = pl.col("start_device").is_null() | (contains & (not is_tpu))
     markers = markers.select(
         "group",
+        pl.col("start").alias("host_start"),
         *(pl.when(is_host_span).then(edge).otherwise(f"{edge}_device").alias(edge) for edge in ("start", "end")),
         step_num=pl.coalesce("step_num", "step_num_device"),
         name=pl.coalesce("name", "name_device"),
@@ -49,6 +50,9 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | 
     kept = _with_work(timeline, spans, groups, markers).sort("start", "group")
     if not kept.height:
         return None
+
+    if not groups.is_stored and any(device.startswith("GPU") for device in spans.devices):
+        kept = _with_starving(timeline, spans, group, kept)
 
     position = pl.row_index().cast(pl.Int64)
     is_outermost = (position == 0) | (position == pl.len() - 1)
@@ -122,6 +126,16 @@ def _device_markers(timeline: Timeline, spans: OpSpans, groups: Groups) -> pl.Da
         .agg(pl.col("start").min(), pl.col("end").max())
         .with_columns(step_num=pl.lit(None, pl.Int64), name=pl.lit(None, pl.String))
     )
+
+
+def _with_starving(timeline: Timeline, spans: OpSpans, group: Indices, markers: pl.DataFrame) -> pl.DataFrame:
+    """A GPU that stood idle while its step waited for input: the step begins with that wait, not with its kernels."""
+    waits = timeline.placed(timeline.select(spans.kinds["activity"].to_numpy() == STEP_CATEGORIES.index("input_wait")))
+    waited = _spans_of(timeline, waits, group).group_by("group").agg(waited_until=pl.col("end").max())
+    earliest = pl.max_horizontal("host_start", pl.col("end").cum_max().shift())
+    is_starved = (pl.col("waited_until") > earliest) & (earliest < pl.col("start"))
+    markers = markers.join(waited, on="group", how="left", maintain_order="left")
+    return markers.with_columns(start=pl.when(is_starved).then(earliest).otherwise("start"))
 
 
 def _with_work(timeline: Timeline, spans: OpSpans, groups: Groups, markers: pl.DataFrame) -> pl.DataFrame:

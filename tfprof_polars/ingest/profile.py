@@ -19,6 +19,11 @@ class Selection:
     def __bool__(self) -> bool:
         return self.device is not None or self.steps is not None
 
+    @property
+    def has_own_breakdown(self) -> bool:
+        """An accelerator has; the host's work is in the pooled one."""
+        return self.device is not None and self.device.lower() != "host"
+
     def step_ids(self, count: int) -> range | None:
         return None if self.steps is None else range(count)[self.steps]
 
@@ -33,6 +38,7 @@ class Selection:
 class Profile(ABC):
     def __init__(self, identity: Identity) -> None:
         self.identity = identity
+        self.skipped: dict[str, str] = {}  # The cause for each of its files that could not be read.
 
     @property
     @abstractmethod
@@ -45,7 +51,7 @@ class Profile(ABC):
     def batches(self, name: str, selection: Selection) -> Iterator[pl.DataFrame]:
         """The table in one or more batches of bounded size."""
         dtypes, is_empty = TABLES[name].dtypes, True
-        is_one_device = name == "step_breakdown" and selection.device is not None
+        is_one_device = name == "step_breakdown" and selection.has_own_breakdown
         for batch in self._build("device_step_breakdown" if is_one_device else name):
             if not batch.is_empty():
                 is_empty = False

@@ -1,12 +1,13 @@
 """From the files of one profile to its tables, or to one line that says why not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Protocol
 
 import polars as pl
 
+from tfprof_polars.arrays import Flags
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats import run_metadata, sniff
 from tfprof_polars.formats.contents import MAPPED_FROM_BYTES, Contents, read_contents
@@ -48,16 +49,25 @@ def read_xspace(identity: Identity, file: File, *, salvage: bool) -> Profile:
 
 
 def read_runs(identity: Identity, runs: Sequence[File], graphs: Sequence[File]) -> Profile:
-    def records() -> Iterator[tuple[str, pl.DataFrame]]:
-        for file in runs:
-            with naming(file):
-                yield PurePosixPath(file.label).name, run_metadata.read_records(_whole_contents(file).data)
+    """A bad file costs its own run, not the folder's."""
+    skipped = {}
 
-    nodes = [NO_GRAPH]
-    for file in graphs:
-        with naming(file):
-            nodes.append(run_metadata.read_graph(_whole_contents(file).data))
-    return RunProfile(identity, records(), pl.concat(nodes).drop_nulls("name"))
+    def each(files: Sequence[File], read: Callable[[Flags], pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]]:
+        for file in files:
+            try:
+                with naming(file):
+                    rows = read(_whole_contents(file).data)
+            except ProfileError as error:
+                skipped[file.label] = str(error)
+            else:
+                yield PurePosixPath(file.label).name, rows
+        if files is runs and all(file.label in skipped for file in runs):
+            raise ProfileError("\n".join(skipped.values()))
+
+    nodes = pl.concat([NO_GRAPH, *(rows for _, rows in each(graphs, run_metadata.read_graph))]).drop_nulls("name")
+    profile = RunProfile(identity, each(runs, run_metadata.read_records), nodes)
+    profile.skipped = skipped
+    return profile
 
 
 @contextmanager

@@ -157,7 +157,8 @@ class RunProfile(Profile):
             time_overflow=(has_lost_start | (pl.col("duration_ps").is_null() & ~is_negative)).sum(),
         )
         texts = diagnostics.invalid_text(*self._sources.select(SOURCE))
-        return diagnostics.as_table([*diagnostics.bad_times(counts.row(0, named=True)), *texts])
+        skipped = (diagnostics.Diagnostic("skipped_file", "error", cause) for cause in self.skipped.values())
+        return diagnostics.as_table([*diagnostics.bad_times(counts.row(0, named=True)), *texts, *skipped])
 
 
 def _origin(sorted_starts: pl.Series) -> int | None:

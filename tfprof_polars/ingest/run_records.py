@@ -33,6 +33,13 @@ def describe_sources(sources: pl.DataFrame, graph: pl.DataFrame) -> pl.DataFrame
     op_type = pl.coalesce("label_type", graph_type, pl.when(is_split).then(parts.list.get(1, null_on_oob=True)))
     op_type = pl.coalesce(op_type, copy_type(kernel))
     gpu = pl.format("GPU:{}", _DEVICE.str.extract(r"(?i)gpu:(\d+)").fill_null("0"))
+    task = _DEVICE.str.extract(r"(job:[^/]+.*task:\d+)")
+    gpu = (
+        pl.when(task.filter(is_gpu).drop_nulls().n_unique() > 1)
+        .then(pl.format("{} of {}", gpu, task))
+        .otherwise(gpu)
+        .fill_null(gpu)
+    )
     is_placed_on_gpu = _DEVICE.str.contains("(?i)gpu")
     return described.with_columns(
         is_op=~is_trace,

@@ -14,8 +14,6 @@ from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, pro
 from tfprof_polars.ingest.nesting import find_parents, span_moves
 from tfprof_polars.ingest.vocabulary import Stat
 
-_NO_VALUES = Sparse(np.zeros(0, np.int32), np.zeros(0, np.int64))
-
 
 class Timeline:
     """An event is an index into `line`, `kind`, `start`, `duration` and `flaws`; it is also the `event_id`."""
@@ -40,7 +38,9 @@ class Timeline:
         self.are_all_placed = not self.flaws.any()
         self.line_sizes = raw.line_sizes
         self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
-        self.kind, self.start, self.duration, self._own = raw.kind, raw.offset_ps, raw.duration_ps, raw.own
+        self.kind, self.start, self.duration = raw.kind, raw.offset_ps, raw.duration_ps
+        self._own_parts = raw.own
+        self._own: dict[str, Sparse] = {}
         self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
         self._reorder(*span_moves(self.line, self.start, self.duration))
         self.kind_sizes = np.zeros(self.kinds.height, np.int64)
@@ -79,7 +79,15 @@ class Timeline:
         return self.kinds.select(column).to_series()[positions(self.kind[events])]
 
     def sparse(self, name: str) -> Sparse:
-        return self._own.get(name, _NO_VALUES)
+        if name not in self._own:
+            events, values = Sparse.joined(self._own_parts.pop(name, ()))
+            if self.event_at is not None:
+                events = self.event_at[events]
+                if (events[1:] < events[:-1]).any():
+                    ascending = np.argsort(events, kind="stable")
+                    events, values = events[ascending], values[ascending]
+            self._own[name] = Sparse(events, values)
+        return self._own[name]
 
     def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
         """An own stat of each event, and whether the event has it."""
@@ -113,11 +121,6 @@ class Timeline:
             column[rows] = column[sources]
         self.event_at = np.arange(len(self), dtype=np.int32)
         self.event_at[sources] = rows
-        for name, (events, values) in self._own.items():
-            renumbered = self.event_at[events]
-            if not np.array_equal(renumbered, events):
-                ascending = np.argsort(renumbered, kind="stable")
-                self._own[name] = Sparse(renumbered[ascending], values[ascending])
 
 
 def _add_name_stats(raw: RawEvents, name_stats: pl.DataFrame, projection: Projection) -> None:
@@ -129,6 +132,6 @@ def _add_name_stats(raw: RawEvents, name_stats: pl.DataFrame, projection: Projec
     events = pl.DataFrame({"kind": raw.kind}).with_columns(owner=pl.row_index())
     on_events = events.join(on_kinds.rename({"owner": "kind"}), on="kind")
     for name, added in own_stats(on_events, projection).items():
-        recorded = raw.own.get(name, _NO_VALUES)
+        recorded = Sparse.joined(raw.own.get(name, ()))
         merged, first = np.unique(np.concatenate([recorded.events, added.events]), return_index=True)
-        raw.own[name] = Sparse(merged, np.concatenate([recorded.values, added.values])[first])
+        raw.own[name] = [Sparse(merged, np.concatenate([recorded.values, added.values])[first])]

@@ -1,15 +1,20 @@
 """Tables as CSV, JSON and Markdown, with every name whole."""
 
+import json
+import math
 import re
 import sys
 from collections.abc import Iterator
+from decimal import Decimal
 
 import polars as pl
 import polars.selectors as cs
 
+from tfprof_polars.errors import QueryError
 from tfprof_polars.present.text import UNSAFE, escape_match, one_line
 
 _BATCH_ROWS = 50_000
+_FIRST_DAY, _LAST_DAY = -719_163, 2_932_897  # From 1970.
 _FORMULA = r"^\s*[=+@-]"
 
 
@@ -18,22 +23,40 @@ def write_rows(frame: pl.DataFrame, output_format: str) -> None:
     sys.stdout.writelines(writers[output_format](frame))
 
 
-def plain_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    """Decimals as numbers, and bytes as hexadecimal text."""
-    decimals = {name: dtype for name, dtype in frame.schema.items() if isinstance(dtype, pl.Decimal)}
-    return frame.cast(
-        {name: pl.Float64 if dtype.scale else pl.Int128 for name, dtype in decimals.items()}
-    ).with_columns(cs.binary().bin.encode("hex"), (cs.categorical() | cs.enum()).cast(pl.String))
-
-
 def flat_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    """As `plain_columns`, with lists and structs as text too."""
-    nested = [column for column in frame if column.dtype.is_nested()]
-    texts = [
-        pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
-        for column in nested
-    ]
-    return plain_columns(frame.with_columns(texts))
+    """Decimals as numbers, bytes as hexadecimal text, and lists, structs and maps as JSON text."""
+    columns = []
+    for column in frame:
+        dtype = column.dtype
+        if dtype.is_nested():
+            cells = [None if cell is None else json.dumps(_plain(cell)) for cell in column.to_list()]
+            column = pl.Series(column.name, cells, pl.String)
+        elif isinstance(dtype, pl.Decimal):
+            column = column.cast(pl.Float64 if dtype.scale else pl.Int128)
+        elif dtype == pl.Binary:
+            column = column.bin.encode("hex")
+        elif dtype in (pl.Date, pl.Datetime):
+            if column.dt.epoch("d").is_between(_FIRST_DAY, _LAST_DAY, closed="none").not_().any():
+                raise QueryError(f"{column.name} has a date outside the years 1 to 9999; cast it to VARCHAR")
+        elif dtype in (pl.Categorical, pl.Enum):
+            column = column.cast(pl.String)
+        columns.append(column)
+    return pl.DataFrame(columns)
+
+
+def _plain(value: object) -> object:
+    match value:
+        case dict():
+            return {str(_plain(key)): _plain(part) for key, part in value.items()}
+        case list():
+            return list(map(_plain, value))
+        case Decimal():
+            return int(value) if value == value.to_integral() else float(value)
+        case float():
+            return value if math.isfinite(value) else None
+        case bytes():
+            return value.hex()
+    return value if value is None or isinstance(value, int) else str(value)
 
 
 def markdown_text(text: str) -> str:
@@ -61,8 +84,12 @@ def _csv(frame: pl.DataFrame) -> Iterator[str]:
 
 def _json(frame: pl.DataFrame) -> Iterator[str]:
     separator = "[\n"
-    for batch in plain_columns(frame).iter_slices(_BATCH_ROWS):
+    nested = [name for name, dtype in frame.schema.items() if dtype.is_nested()]
+    for batch in flat_columns(frame).iter_slices(_BATCH_ROWS):
         text = batch.write_ndjson().rstrip("\n").replace("\n", ",\n")
+        if nested:
+            rows = (row | {name: json.loads(row[name] or "null") for name in nested} for row in json.loads(f"[{text}]"))
+            text = ",\n".join(map(json.dumps, rows))
         yield separator + re.sub(UNSAFE, lambda match: f"\\u{ord(match[0]):04x}", text)
         separator = ",\n"
     yield "[]\n" if frame.is_empty() else "\n]\n"

@@ -17,9 +17,11 @@ from tfprof_polars.store.walking import Entry, expand, kind_of, parts, walk
 
 _XSPACE_NAME = re.compile(r"(?i)\.(xplane|xspace)( ?\(\d+\))?\.pb(\.gz)?$")
 _ENDINGS = re.compile(r"(?i)(\.(xplane|xspace))?(\.pb)?(\.gz)?$")
-_RUN_NAME = re.compile(r"(?i)(run[_-]?meta|step[_-]?stats)[^.]*(\.\d+)?(\.(pb|bin|txt|textproto))?(\.gz)?$")
+_RUN_NAME = re.compile(r"(?i)(run[_-]?meta|step[_-]?stats)([^.]*(\.\d+)?|.*\.(pb|bin|txt|textproto))(\.gz)?$")
 _MAYBE_NAME = re.compile(r"(?i)(\.pbtxt|graph[^.]*\.pb|meta[^.]*\.pb)(\.gz)?$")
+_TWIN = re.compile(r"(?i)\.gz$|(?<=\.pb)txt$")
 _OTHER_CONTENTS = {
+    rf"\.duckdb(\.lock)?$|^{re.escape(MANIFEST)}$": "exports, which must be named outright",
     r"\.(overview_page|input_pipeline|tensorflow_stats|kernel_stats|memory_profile|op_stats)\.": "old profiler results",
     r"\.json(\.gz)?$": "JSON files such as Chrome traces",
     r"tfevents": "TensorBoard event files",
@@ -127,7 +129,7 @@ class Findings:
             elif not entry.name.startswith("._"):  # macOS leaves one of these beside each file it copies.
                 by_folder[entry.folder].append(entry)
         for folder, siblings in by_folder.items():
-            spaces = _without_packed_twins([entry for entry in siblings if _XSPACE_NAME.search(entry.name)])
+            spaces = _without_twins([entry for entry in siblings if _XSPACE_NAME.search(entry.name)])
             for entry in spaces:
                 if file := self._file(entry):
                     self._add_xspace(entry, file, root_depth, is_alone=len(spaces) == 1)
@@ -141,7 +143,7 @@ class Findings:
     def _sort_runs(self, siblings: list[Entry], *, is_quiet: bool = False) -> tuple[list[File], list[File]]:
         """The RunMetadata files and the GraphDefs of a folder. Only likely names are opened."""
         runs, graphs = [], []
-        for entry in _without_packed_twins(siblings):
+        for entry in _without_twins(siblings):
             is_named_so = bool(_RUN_NAME.search(entry.name))
             if _XSPACE_NAME.search(entry.name) or not (is_named_so or _MAYBE_NAME.search(entry.name)):
                 continue
@@ -175,8 +177,9 @@ class Findings:
         folder = tuple(map(printable, parts(entry.folder)))
         is_in_run = is_plugin_folder(folder)
         place = place_below(folder if is_in_run or is_alone else (*folder, host), root_depth)
-        run_path = canonical(entry.folder) if is_in_run else file.location
-        identity = _identity(file.location, file.location, run_path, host, [file])
+        unpacked = re.sub(r"(?i)\.gz$", "", file.location)  # Gzipping a file in place makes no new profile.
+        run_path = canonical(entry.folder) if is_in_run else unpacked
+        identity = _identity(unpacked, file.location, run_path, host, [file])
         self.captures.setdefault(identity.profile_id, Capture(identity, place, (file,)))
 
     def _add_runs(self, folder: str, runs: list[File], graphs: list[File], root_depth: int, *, is_whole: bool) -> None:
@@ -201,10 +204,12 @@ def _is_dataset(folder: str) -> bool:
     return kind_of(f"{folder.rstrip('/')}/{MANIFEST}") == "file"
 
 
-def _without_packed_twins(entries: list[Entry]) -> list[Entry]:
-    """`gzip --keep` leaves one capture as two files."""
+def _without_twins(entries: list[Entry]) -> list[Entry]:
+    """One capture may be there twice: also gzipped, or also as text."""
     names = {entry.name for entry in entries}
-    return [entry for entry in entries if not (entry.name.lower().endswith(".gz") and entry.name[:-3] in names)]
+    return [
+        entry for entry in entries if not ((twin := _TWIN.search(entry.name)) and entry.name[: twin.start()] in names)
+    ]
 
 
 def _natural_key(name: str) -> list[tuple[int, str]]:

@@ -85,6 +85,7 @@ def walk(folder: str, *, is_deep: bool = True) -> Iterator[Entry]:
             yield Entry(str(current), error=error)
             continue
         if any(child.name == MANIFEST for child in children):
+            yield Entry(str(current / MANIFEST))
             continue
         for child in children:
             if not os.path.isdir(child):  # noqa: PTH112 (this one does not raise on a loop of links)
