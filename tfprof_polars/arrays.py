@@ -69,6 +69,11 @@ def positions(rows: Array) -> pl.Series:
     return pl.Series(unsigned) if rows.min(initial=0) >= 0 else nullable(unsigned, rows >= 0)
 
 
+def as_enum(texts: pl.Series) -> pl.Series:
+    """For a small column that is about to be gathered into a long one: an Enum copies, groups and writes faster."""
+    return texts.cast(pl.Enum(texts.drop_nulls().unique())) if texts.dtype == pl.String else texts
+
+
 def table(**columns: pl.Series | Array) -> pl.DataFrame:
     first, *rest = (
         column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column)

@@ -1,12 +1,15 @@
 """Where the rows of each table come from: imported profiles, exports, or both."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 import polars as pl
+import polars.selectors as cs
 
 from tfprof_polars import metrics
 from tfprof_polars.errors import LeftOutError
@@ -20,6 +23,8 @@ from tfprof_polars.store.sources import Failure
 
 if TYPE_CHECKING:
     from tfprof_polars.query.database import Connection
+
+_SMALL_ROWS = 20_000
 
 Aggregation = Callable[[pl.LazyFrame], pl.LazyFrame]
 
@@ -83,9 +88,33 @@ class Contents:
             )
         if name in _TWINS:
             aggregate, like, rows = _TWINS[name]
-            dtypes = aggregate(TABLES[like].dtypes.to_frame(eager=False)).collect_schema()
-            return self._each(name, dtypes, lambda profile: aggregate(rows(profile, self.selection).lazy()).collect())
+            dtypes = _result_types(aggregate, like)
+            return self._lazy(
+                name, dtypes, lambda: _in_order([*self._aggregate(aggregate, rows)] or [dtypes.to_frame()])
+            )
         return None
+
+    @contextmanager
+    def building(self, names: Sequence[str]) -> Iterator[None]:
+        """Build these tables on another thread, since planning SQL leaves a core free."""
+        with ThreadPoolExecutor(1) as pool:
+            for table in filter(None, map(self.imported_table, names)):
+                pool.submit(table.frame)  # A failure shows again when the table is asked for.
+            yield
+
+    def _aggregate(
+        self, aggregate: Aggregation, rows: Callable[[Profile, Selection], pl.DataFrame]
+    ) -> Iterator[pl.DataFrame]:
+        """Small profiles are aggregated together, which saves the fixed cost of a query for each."""
+        small = []
+        for profile in self.imported:
+            frame = rows(profile, self.selection)
+            if frame.height < _SMALL_ROWS and len(self.imported) > 1:
+                small.append(frame.cast({cs.enum(): pl.String}))
+            else:
+                yield aggregate(frame.lazy()).collect()
+        if small:
+            yield aggregate(pl.concat(small, how="diagonal_relaxed").lazy()).collect()
 
     def _each(self, name: str, dtypes: pl.Schema, rows: Callable[[Profile], pl.DataFrame]) -> LazyTable:
         return self._lazy(name, dtypes, lambda: pl.concat([*map(rows, self.imported)] or [dtypes.to_frame()]))
@@ -135,6 +164,15 @@ class Contents:
             if needed not in export.manifest.tables:
                 raise LeftOutError(f"{export.label} was exported without the table {needed}, which narrowing needs")
         return f"SELECT *{changes} FROM ({rows(source)}) WHERE {' AND '.join(conditions)}"
+
+
+@cache
+def _result_types(aggregate: Aggregation, table: str) -> pl.Schema:
+    return aggregate(TABLES[table].empty.lazy()).collect_schema()
+
+
+def _in_order(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    return parts[0] if len(parts) == 1 else pl.concat(parts).sort("run", "host", "profile_id", maintain_order=True)
 
 
 def failure_rows(failures: Sequence[Failure]) -> pl.DataFrame:

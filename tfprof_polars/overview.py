@@ -1,14 +1,27 @@
 """The figures that `tfprof summary` and the report show, gathered per run."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from tfprof_polars.errors import LeftOutError
+
 if TYPE_CHECKING:
     from tfprof_polars.profiles import Profiles
 
 _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms"]
+# The first are built on another thread while the second, which need none of them, are computed.
+_SLOW_TABLES = (
+    "step_breakdown",
+    "input_stage_steps",
+    "device_utilization",
+    "_memory_highs",
+    "function_calls",
+    "diagnostics",
+)
+_VIEWS_OF_OPS = ("op_totals", "kernel_metrics", "input_ops")
 _OF_SLOWEST_HOSTS = """
     SELECT run, category, avg(time_ps) / 1e9 AS mean_ms
     FROM step_breakdown JOIN (
@@ -36,6 +49,14 @@ class Overview:
 
 
 def summarize(profiles: "Profiles") -> Overview:
+    with profiles._contents.building(_SLOW_TABLES):
+        for view in _VIEWS_OF_OPS:
+            with suppress(LeftOutError):
+                profiles.table(view)
+        return _summarize(profiles)
+
+
+def _summarize(profiles: "Profiles") -> Overview:
     captures = profiles.table("profiles")
     has_several_hosts = captures["run"].is_duplicated().any()
     devices = profiles.table("device_utilization")

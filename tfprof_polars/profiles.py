@@ -147,7 +147,8 @@ def open_profiles(
 
 def failures_within_runs(profiles: Profiles) -> pl.DataFrame:
     """Hosts that are missing from these runs, whether they failed just now or when they were exported."""
-    return profiles.table("failures").join(profiles.table("profiles"), on="run", how="semi")
+    failures = profiles.table("failures")
+    return failures.join(profiles.table("profiles"), on="run", how="semi") if failures.height else failures
 
 
 def _check_selection(narrowed: Profiles, whole: Profiles, selection: Selection) -> None:

@@ -330,12 +330,17 @@ OP_SUMS = pl.Schema(
 )
 
 
-def conform(frame: pl.DataFrame, dtypes: pl.Schema, **constants: str) -> pl.DataFrame:
-    """The frame with exactly these columns and types. A column that it lacks is one of `constants`, or NULL."""
+def conform(frame: pl.DataFrame, dtypes: pl.Schema, keeps_enums: bool = False, /, **constants: str) -> pl.DataFrame:
+    """The frame with exactly these columns and types. A column that it lacks is one of `constants`, or NULL.
+
+    With `keeps_enums`, text may stay or become Enum.
+    """
     present = {column.name: column for column in frame.get_columns()}
-    return table(
-        **{
-            name: present[name].cast(dtype) if name in present else repeated(constants.get(name), dtype, frame.height)
-            for name, dtype in dtypes.items()
-        }
-    )
+
+    def column(name: str, dtype: pl.DataType) -> pl.Series:
+        if name not in present:
+            value = constants.get(name)
+            return repeated(value, pl.Enum([value]) if keeps_enums and value is not None else dtype, frame.height)
+        return present[name] if keeps_enums and isinstance(present[name].dtype, pl.Enum) else present[name].cast(dtype)
+
+    return table(**{name: column(name, dtype) for name, dtype in dtypes.items()})

@@ -20,7 +20,7 @@ from tfprof_polars.store.sources import Capture, Failure
 OpenExecutor = Callable[[int], AbstractContextManager[Executor]]
 Advance = Callable[[int, int], None]
 
-_LEAST_TASKS = 32  # Enough to keep the workers of a large machine busy.
+_LEAST_TASKS = 16  # So that even a small export has work for several workers.
 
 
 def export_sources(

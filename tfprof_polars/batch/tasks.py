@@ -1,6 +1,7 @@
 """One unit of an export: read a few profiles and commit their tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -15,8 +16,8 @@ from tfprof_polars.schema import SUMMARY_VIEWS, TABLES, Identity
 from tfprof_polars.store.dataset_writer import DatasetWriter
 from tfprof_polars.store.sources import Capture, Failure
 
-_TASK_PROFILES = 16
-_TASK_BYTES = 16 << 20
+_TASK_PROFILES = 24
+_TASK_BYTES = 24 << 20
 
 
 @dataclass(frozen=True)
@@ -62,17 +63,16 @@ def run_task(items: Sequence[Item], writer: DatasetWriter, salvage: bool) -> Out
     stored = [item.source for item in opened if isinstance(item.source, StoredProfile)]
     contents = Contents(imported, stored, list({profile.export: None for profile in stored}))
     with connect(pl.thread_pool_size()) as connection:
-        database = Database(contents, connection)
-        summaries = {name: _whole(database, contents, name) for name in writer.tables if name in SUMMARY_VIEWS}
+        rows = _Rows(contents, Database(contents, connection))
         for item in opened:
             try:
-                writer.commit(item.identity.profile_id, partial(_batches, item, database, summaries))
+                writer.commit(item.identity.profile_id, partial(rows.batches, item))
             except ProfileError as error:
                 outcome.failures.append(Failure(item.identity, str(error)))
                 continue
             outcome.written += 1
             outcome.failures += skipped_files(item.source) if isinstance(item.source, Profile) else []
-            if pl.concat(_batches(item, database, summaries, "profiles"))["is_salvaged"].any():
+            if rows.whole("profiles").filter(profile_id=item.identity.profile_id)["is_salvaged"].any():
                 outcome.salvaged.append(item.identity.path)
     return outcome
 
@@ -82,21 +82,33 @@ def label_rows(identity: Identity, labels: dict[str, str]) -> pl.DataFrame:
     return pl.DataFrame(rows, TABLES["labels"].dtypes, orient="row")
 
 
-def _whole(database: Database, contents: Contents, name: str) -> pl.DataFrame:
-    table = None if contents.stored else contents.imported_table(name)
-    return table.frame() if table else database.query(f"FROM {name}")
+class _Rows:
+    """The tables of a task's profiles, for a writer that may ask from several threads."""
 
+    def __init__(self, contents: Contents, database: Database) -> None:
+        self._contents, self._database = contents, database
+        self._wholes: dict[str, pl.DataFrame] = {}
+        self._lock = threading.RLock()
 
-def _batches(item: Item, database: Database, summaries: dict[str, pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
-    batches: Iterable[pl.DataFrame]
-    if name == "labels":
-        batches = [label_rows(item.identity, item.labels)]
-    elif name in summaries:
-        batches = [summaries[name].filter(profile_id=item.identity.profile_id)]
-    elif isinstance(item.source, Profile):
-        batches = item.source.batches(name, Selection())
-    else:
-        batches = database.batches(name)  # A stored profile is alone in its task.
-    is_renamed = item.identity.run != item.source.identity.run
-    for batch in batches:
-        yield batch.with_columns(run=pl.lit(item.identity.run)) if is_renamed and "run" in batch.columns else batch
+    def whole(self, name: str) -> pl.DataFrame:
+        with self._lock:
+            if name not in self._wholes:
+                table = None if self._contents.stored else self._contents.imported_table(name)
+                self._wholes[name] = table.frame() if table else self._database.query(f"FROM {name}")
+            return self._wholes[name]
+
+    def batches(self, item: Item, name: str) -> Iterator[pl.DataFrame]:
+        is_renamed = item.identity.run != item.source.identity.run
+        for batch in self._batches(item, name):
+            yield batch.with_columns(run=pl.lit(item.identity.run)) if is_renamed and "run" in batch.columns else batch
+
+    def _batches(self, item: Item, name: str) -> Iterator[pl.DataFrame]:
+        if name == "labels":
+            yield label_rows(item.identity, item.labels)
+        elif name in SUMMARY_VIEWS:
+            rows = self.whole(name)
+            yield rows.filter(profile_id=item.identity.profile_id) if rows.height else rows
+        elif isinstance(item.source, Profile):
+            yield from item.source.batches(name, Selection(), is_compact=True)
+        else:  # A stored profile is alone in its task.
+            yield from Database(self._contents).batches(name)

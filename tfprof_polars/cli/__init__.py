@@ -84,6 +84,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> None:
     # Start-up is most of a small job: spare it collections of the libraries' objects, and BLAS threads we never use.
     gc.set_threshold(200_000)
+    sys.setswitchinterval(0.0005)  # A thread that comes back from native code should not wait 5 ms for the GIL.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -1,9 +1,11 @@
 """The options and behaviour that commands share."""
 
 import re
+import threading
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import reduce, wraps
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
     from tfprof_polars.profiles import Profiles
 
 Callback = Callable[..., Any]
+
+_NEEDED_AFTER_READING = ("duckdb", "rich.console", "rich.table")
 
 
 class Exit(IntEnum):
@@ -72,6 +76,8 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
     from tfprof_polars.present.text import one_line
     from tfprof_polars.profiles import failures_within_runs, open_profiles
 
+    # These load while the scanner, which needs no GIL, reads the files.
+    threading.Thread(target=lambda: list(map(import_module, _NEEDED_AFTER_READING))).start()
     selection = Selection(options["device"], options["steps"])
     profiles, failures = open_profiles(sources, options["run"], options["latest"], selection, options["salvage"])
     for message in dict.fromkeys(

@@ -17,6 +17,11 @@ def first_varints(data: Flags, starts: Longs, ends: Longs, number: int) -> Longs
 def cut(data: Flags, starts: Longs, ends: Longs, tag: int, most: int) -> Longs:
     """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag."""
 
+def stats(
+    data: Flags, starts: Longs, ends: Longs, tag: int, room: int, with_bytes: bool
+) -> tuple[Indices, Longs, Flags, Longs, list[bytes]]:
+    """The columns of `wire.RawStats` for the XStat fields with this tag."""
+
 class EventScanner:
     """Reads the events of XLine pieces. Each thread needs its own."""
 

@@ -49,6 +49,12 @@ cdef struct Field:
     uint64_t tag
     uint64_t value  # For a sized field its length; its bytes end where the field ends.
 
+cdef struct Stat:
+    uint64_t key
+    uint64_t tag  # Of its value; 0 if it has none.
+    uint64_t value
+    Cursor end  # Of a sized value.
+
 
 cdef inline Cursor read_varint(Cursor at, Cursor end, uint64_t* value) noexcept nogil:
     cdef uint64_t result = 0
@@ -153,6 +159,23 @@ cdef inline bint read_whole_varint(Cursor at, int64_t size, uint64_t* value) noe
     word = word & 0x00003FFF00003FFFULL | (word & 0x3FFF00003FFF0000ULL) >> 2
     value[0] = word & 0x0FFFFFFFULL | (word & 0x0FFFFFFF00000000ULL) >> 4 | rest << 56
     return True
+
+
+cdef inline int read_stat(Cursor base, Cursor data_end, Cursor at, Cursor end, Stat* stat) except -1 nogil:
+    cdef Field field
+    # Recorders write a short id and then one integer or reference.
+    if end - at > 3 and data_end - at >= 11 and at[0] == STAT_METADATA_ID and at[1] < 128:
+        if at[2] in (STAT_UINT, STAT_INT, STAT_REF) and read_whole_varint(at + 3, end - at - 3, &stat.value):
+            stat.key, stat.tag = at[1], at[2]
+            return 0
+    stat.key = stat.tag = stat.value = 0
+    while at < end:
+        at = read_field(base, at, end, &field)
+        if field.tag == STAT_METADATA_ID:
+            stat.key = field.value
+        elif field.tag in (STAT_DOUBLE, STAT_UINT, STAT_INT, STAT_TEXT, STAT_BYTES, STAT_REF):
+            stat.tag, stat.value, stat.end = field.tag, field.value, at
+    return 0
 
 
 cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
@@ -299,6 +322,33 @@ def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] e
     return np.array(pieces, np.int64).reshape(-1, 4)
 
 
+def stats(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t room,
+          bint with_bytes):
+    result = np.empty(room, np.int32), np.empty(room, np.int64), np.empty(room, np.uint8), np.empty(room, np.int64)
+    cdef int32_t[::1] owners = result[0]
+    cdef int64_t[::1] keys = result[1], values = result[3]
+    cdef uint8_t[::1] numbers = result[2]
+    cdef Distinct texts = Distinct()
+    cdef Cursor base = &data[0], at, end
+    cdef Field field
+    cdef Stat stat
+    cdef int64_t message, row = 0
+    with nogil:
+        for message in range(starts.shape[0]):
+            at, end = base + starts[message], base + ends[message]
+            while at < end and row < room:
+                at = read_field(base, at, end, &field)
+                if field.tag == tag:
+                    read_stat(base, base + data.shape[0], at - field.value, at, &stat)
+                    if stat.tag == STAT_BYTES and not with_bytes:
+                        stat.tag = 0
+                    elif stat.tag & 7 == SIZED:
+                        stat.value = texts.number(<const char*>(stat.end - stat.value), stat.value)
+                    owners[row], keys[row], numbers[row], values[row] = message, stat.key, stat.tag >> 3, stat.value
+                    row += 1
+    return *[column[:row] for column in result], texts.texts
+
+
 @cython.final
 cdef class EventScanner:
     cdef const uint8_t[::1] data
@@ -370,7 +420,7 @@ cdef class EventScanner:
             field_start = at
             at = read_field(base, at, end, &field)
             if field.tag == EVENT_STAT:
-                if self.read_stat(base, at - field.value, at, event):
+                if self.sort_stat(base, at - field.value, at, event):
                     memcpy(self.key.data() + self.key_size, field_start, at - field_start)
                     self.key_size += at - field_start
             elif field.tag == EVENT_METADATA_ID:
@@ -385,37 +435,25 @@ cdef class EventScanner:
             self.keep(self.is_real.size() - 1, event, placement.value)
         return 0
 
-    cdef inline int read_stat(self, Cursor base, Cursor at, Cursor end, int64_t event) except -1 nogil:
+    cdef inline int sort_stat(self, Cursor base, Cursor at, Cursor end, int64_t event) except -1 nogil:
         """Keep the stat if it is the event's own, and say whether it is one that events share."""
-        cdef Field field, value
-        cdef Cursor value_end = NULL
-        cdef uint64_t stat_id = 0
+        cdef Stat stat
         cdef int16_t role = IGNORED
         cdef double real
-        value.tag = value.value = 0
-        # Recorders write a short id and then one integer or reference.
-        if end - at > 3 and at[0] == STAT_METADATA_ID and at[1] < 128 and at + 11 <= base + self.data.shape[0]:
-            if at[2] in (STAT_UINT, STAT_INT, STAT_REF) and read_whole_varint(at + 3, end - at - 3, &value.value):
-                stat_id, value.tag, at = at[1], at[2], end
-        while at < end:
-            at = read_field(base, at, end, &field)
-            if field.tag == STAT_METADATA_ID:
-                stat_id = field.value
-            elif field.tag in (STAT_DOUBLE, STAT_UINT, STAT_INT, STAT_TEXT, STAT_BYTES, STAT_REF):
-                value, value_end = field, at
-        if value.tag == STAT_TEXT and not is_ascii(value_end - value.value, value_end):
-            self.unusual_texts.number(<const char*>(value_end - value.value), value.value)
-        if stat_id < self.direct_roles.size():
-            role = self.direct_roles[stat_id]
-        elif not self.other_roles.empty() and self.other_roles.count(stat_id):
-            role = self.other_roles[stat_id]
-        if role >= 0 and (value.tag == STAT_INT or value.tag == STAT_UINT):
+        read_stat(base, base + self.data.shape[0], at, end, &stat)
+        if stat.tag == STAT_TEXT and not is_ascii(stat.end - stat.value, stat.end):
+            self.unusual_texts.number(<const char*>(stat.end - stat.value), stat.value)
+        if stat.key < self.direct_roles.size():
+            role = self.direct_roles[stat.key]
+        elif not self.other_roles.empty() and self.other_roles.count(stat.key):
+            role = self.other_roles[stat.key]
+        if role >= 0 and (stat.tag == STAT_INT or stat.tag == STAT_UINT):
             if self.is_real[role]:
-                real = <int64_t>value.value
-                memcpy(&value.value, &real, sizeof(real))
-            self.keep(role, event, value.value)
-        elif role >= 0 and value.tag == STAT_DOUBLE and self.is_real[role]:
-            self.keep(role, event, value.value)
+                real = <int64_t>stat.value
+                memcpy(&stat.value, &real, sizeof(real))
+            self.keep(role, event, stat.value)
+        elif role >= 0 and stat.tag == STAT_DOUBLE and self.is_real[role]:
+            self.keep(role, event, stat.value)
         return role == SHARED
 
     cdef inline void keep(self, size_t slot, int64_t event, int64_t value) noexcept nogil:

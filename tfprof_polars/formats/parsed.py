@@ -12,16 +12,18 @@ from google.protobuf.message import DecodeError
 from tfprof_polars import limits
 from tfprof_polars.arrays import Array, Flags, Indices, Longs
 from tfprof_polars.formats.descriptors import Field, message_classes
-from tfprof_polars.formats.wire import DamageError, Fields, Messages, Wire, to_text
+from tfprof_polars.formats.wire import DamageError, Fields, Messages, RawStats, Wire, to_text
 
 _PROTOBUF_BYTES = (1 << 31) - 1
 _READERS: dict[Wire, tuple[str, Any, type[pl.DataType]]] = {
     Wire.INT: ("int", int, pl.Int64),
-    Wire.DOUBLE: ("double", float, pl.Float64),
     Wire.TEXT: ("bytes", to_text, pl.String),
-    Wire.BYTES: ("bytes", bytes, pl.Binary),
-    Wire.SIZE: ("bytes", len, pl.Int64),
 }
+_STAT_VALUES = {"double": "double", "uint": "int", "int": "int", "text": "bytes", "bytes": "bytes", "reference": "int"}
+_STAT = (
+    Field(1, "key", "int"),
+    *(Field(number, *pair, in_oneof=True) for number, pair in enumerate(_STAT_VALUES.items(), 2)),
+)
 
 
 @cache
@@ -68,6 +70,24 @@ class ParsedMessages(Messages):
             ]
             columns.append(pl.Series(name, values, dtype))
         return pl.DataFrame(columns)
+
+    def stats(self, number: int, *, with_bytes: bool) -> RawStats:
+        stats, owners = self.repeated(number, limits.RECORDS, "stats in one place")
+        keys, numbers, values = [], [], []
+        texts: list[bytes] = []
+        for stat in stats._parse(*_STAT):
+            name = stat.WhichOneof("choice")
+            is_kept = name and (with_bytes or name != "bytes")
+            value = getattr(stat, name) if is_kept else 0
+            if isinstance(value, bytes):
+                texts.append(value)
+                value = len(texts) - 1
+            keys.append(stat.key)
+            numbers.append(stat.DESCRIPTOR.fields_by_name[name].number if is_kept else 0)
+            values.append(np.float64(value).view(np.int64) if name == "double" else value)
+        return RawStats(
+            owners, np.array(keys, np.int64), np.array(numbers, np.uint8), np.array(values, np.int64), texts
+        )
 
     def first_int(self, number: int) -> Longs:
         return np.array([row[0] if row else -1 for row in self._elements(number, "int")], np.int64)

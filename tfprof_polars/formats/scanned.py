@@ -12,11 +12,12 @@ from tfprof_polars import limits
 from tfprof_polars.arrays import Array, Flags, Indices, Longs, Mask, nullable, positions, repeated, table
 from tfprof_polars.formats import _scanner
 from tfprof_polars.formats.contents import release_pages
-from tfprof_polars.formats.wire import DamageError, Fields, Messages, Wire, to_text
+from tfprof_polars.formats.wire import DamageError, Fields, Messages, RawStats, Wire, to_text
 
 _PIECE_ELEMENTS = 1 << 15
+_UNCOUNTED_ROOM = 1 << 22
 _SIZED = 2
-_WIRE_TYPES = {Wire.INT: 0, Wire.DOUBLE: 1, Wire.TEXT: _SIZED, Wire.BYTES: _SIZED, Wire.SIZE: _SIZED}
+_WIRE_TYPES = {Wire.INT: 0, Wire.TEXT: _SIZED}
 
 
 @contextmanager
@@ -88,17 +89,28 @@ class ScannedMessages(Messages):
         is_text = np.zeros(len(slot_of_tag), np.uint8)
         for name, (_, wire) in fields.items():
             slot_of_tag[tag_of[name]] = slot_of[name]
-            is_text[tag_of[name]] = wire in (Wire.TEXT, Wire.BYTES)
+            is_text[tag_of[name]] = wire is Wire.TEXT
         with reporting_damage():
             tags, values, texts = _scanner.pick(
                 self.data, self.starts, self.ends, self.rows, self.count, slot_of_tag, is_text
             )
+        decoded = [raw.decode(errors="replace") for raw in texts]
         return table(
             **{
-                name: _column(wire, values[slot_of[name]], tags[slot_of[name]] == tag_of[name], texts, with_defaults)
+                name: _column(wire, values[slot_of[name]], tags[slot_of[name]] == tag_of[name], decoded, with_defaults)
                 for name, (_, wire) in fields.items()
             }
         )
+
+    def stats(self, number: int, *, with_bytes: bool) -> RawStats:
+        tag = number << 3 | _SIZED
+        room = int((self.ends - self.starts).sum()) // 2  # Only the part that is filled takes memory.
+        with reporting_damage():
+            if room > _UNCOUNTED_ROOM:
+                room = _scanner.count(self.data, self.starts, self.ends, tag)
+                limits.refuse_above(room, limits.RECORDS, "stats in one place")
+            found = RawStats(*_scanner.stats(self.data, self.starts, self.ends, tag, room, with_bytes))
+        return found._replace(owners=self.rows.take(found.owners))
 
     def first_int(self, number: int) -> Longs:
         with reporting_damage():
@@ -112,18 +124,10 @@ class ScannedMessages(Messages):
         return pl.Series([to_text(self.data[start:end].tobytes()) for start, end in ranges], dtype=pl.String)
 
 
-def _column(wire: Wire, values: Longs, is_set: Mask, texts: list[bytes], with_defaults: bool) -> pl.Series:
-    if wire not in (Wire.TEXT, Wire.BYTES):
-        numbers = values.view(np.float64) if wire is Wire.DOUBLE else values
-        return pl.Series(numbers) if with_defaults else nullable(numbers, is_set)
-    dtype, absent = pl.String() if wire is Wire.TEXT else pl.Binary(), "" if with_defaults else None
+def _column(wire: Wire, values: Longs, is_set: Mask, texts: list[str], with_defaults: bool) -> pl.Series:
+    if wire is Wire.INT:
+        return pl.Series(values) if with_defaults else nullable(values, is_set)
+    absent = "" if with_defaults else None
     if not is_set.any():
-        return repeated(absent, dtype, len(values))
-    if wire is Wire.BYTES:
-        distinct = pl.Series([*texts, absent], dtype=dtype)
-    else:  # Only those of this field are decoded, as another's may be large and binary.
-        is_used = np.zeros(len(texts), np.bool_)
-        is_used[values[is_set]] = True
-        used = [raw.decode(errors="replace") if flag else "" for raw, flag in zip(texts, is_used.tolist(), strict=True)]
-        distinct = pl.Series([*used, absent], dtype=dtype)
-    return distinct[positions(np.where(is_set, values, len(texts)))]
+        return repeated(absent, pl.String(), len(values))
+    return pl.Series([*texts, absent], dtype=pl.String)[positions(np.where(is_set, values, len(texts)))]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from enum import Enum, auto
 from importlib.util import find_spec
-from typing import Self
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -17,13 +17,20 @@ IS_COMPILED = find_spec("tfprof_polars.formats._scanner") is not None
 
 class Wire(Enum):
     INT = auto()  # Any varint, as its Int64 bit pattern.
-    DOUBLE = auto()
     TEXT = auto()
-    BYTES = auto()
-    SIZE = auto()  # The length of a bytes field, which is not copied.
 
 
 Fields = Mapping[str, tuple[int, Wire]]
+
+
+class RawStats(NamedTuple):
+    """XStat messages, before their ids are looked up."""
+
+    owners: Indices
+    keys: Longs
+    numbers: Flags  # Of the field that holds the value; 0 if there is none.
+    values: Longs  # Its bits, or for text and bytes its place in `texts`.
+    texts: list[bytes]
 
 
 class DamageError(ProfileError):
@@ -56,6 +63,10 @@ class Messages(ABC):
 
         Of the fields in `oneof`, only the last written is set.
         """
+
+    @abstractmethod
+    def stats(self, number: int, *, with_bytes: bool) -> RawStats:
+        """The elements of a repeated XStat field. Without `with_bytes`, a bytes value is not copied and has no number."""
 
     @abstractmethod
     def first_int(self, number: int) -> Longs:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Indices, Longs, indices_of, table, unset
+from tfprof_polars.arrays import Array, Indices, Longs, as_enum, indices_of, table, unset
 from tfprof_polars.formats import wire
 from tfprof_polars.formats.wire import Messages, Wire
 from tfprof_polars.formats.xspace import XSpace
@@ -50,7 +50,7 @@ class RawEvents:
     duration_ps: Longs
     own: dict[str, list[Sparse]]  # In consecutive parts, which are joined only if needed.
     kinds: pl.DataFrame  # line_group, event_type_id
-    kind_stats: pl.DataFrame  # As XSpace.read_stats gives them; the owner is a kind.
+    kind_stats: pl.DataFrame  # As XSpace.resolve gives them; the owner is a kind.
     has_invalid_text: bool
 
 
@@ -65,23 +65,22 @@ def read_events(space: XSpace, projection: Projection) -> RawEvents:
 def read_event_stats(space: XSpace) -> Iterator[pl.DataFrame]:
     """Every stat of every event, in batches of bounded size. The owner is the event's position in the file."""
     line_planes = space.lines["plane_id"].to_numpy()
-    first = 0
+    first, names = 0, as_enum(space.stat_names["name"])
     for events, lines in space.line_messages.repeated_in_batches(4):
-        stats, owners = events.repeated(4, what="stats in one stretch of a line")
-        yield space.read_stats(stats, owners + first, line_planes[lines][owners])
+        stats = space.resolve(events.stats(4, with_bytes=True), line_planes[lines], names)
+        yield stats.replace_column(0, stats["owner"] + first)
         first += len(events)
 
 
 def describe_kinds(
-    space: XSpace, projection: Projection, groups: Array, keys: pl.Series, events: Messages
+    space: XSpace, projection: Projection, groups: Array, keys: Longs, events: Messages
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """`RawEvents.kinds` and `kind_stats`, from an XEvent message for each kind."""
     group_planes = np.zeros(projection.line_groups.max(initial=0) + 1, np.int32)
     group_planes[projection.line_groups] = space.lines["plane_id"].to_numpy()
     planes = group_planes[groups]
-    stats, owners = events.repeated(4, what="stats")
     kinds = table(line_group=groups, event_type_id=space.find_event_types(planes, keys))
-    return kinds, space.read_stats(stats, owners, planes[owners], with_bytes=False)
+    return kinds, space.resolve(events.stats(4, with_bytes=False), planes)
 
 
 def own_stats(stats: pl.DataFrame, projection: Projection) -> dict[str, Sparse]:
@@ -100,7 +99,9 @@ def _read_one_by_one(space: XSpace, projection: Projection) -> RawEvents:
     """The plain way, in which every event is a kind of its own."""
     events, lines = space.line_messages.repeated(4, limits.EVENTS, "events")
     columns = events.read(_EVENT, oneof=("offset", OCCURRENCES))
-    kinds, stats = describe_kinds(space, projection, projection.line_groups[lines], columns["key"].fill_null(0), events)
+    kinds, stats = describe_kinds(
+        space, projection, projection.line_groups[lines], columns["key"].fill_null(0).to_numpy(), events
+    )
     own = own_stats(stats, projection)
     if (counted := columns[OCCURRENCES].is_not_null()).any():
         own[OCCURRENCES] = Sparse(indices_of(counted.arg_true()), columns[OCCURRENCES].drop_nulls().to_numpy())

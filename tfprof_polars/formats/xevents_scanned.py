@@ -102,7 +102,7 @@ def scan_events(space: XSpace, projection: Projection) -> RawEvents:
     messages = ScannedMessages.of_ranges(
         np.frombuffer(b"".join(numbers), np.uint8), bounds[:-1] + _KEY_HEAD_BYTES, bounds[1:]
     )
-    kinds, kind_stats = describe_kinds(space, projection, heads[:, 0], pl.Series(heads[:, 1]), messages)
+    kinds, kind_stats = describe_kinds(space, projection, heads[:, 0], heads[:, 1].copy(), messages)
     return RawEvents(
         line_sizes=np.bincount(scan.pieces[:, 0], scan.pieces[:, 3], space.lines.height).astype(np.int64),
         kind=scan.kind,

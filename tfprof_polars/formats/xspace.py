@@ -1,23 +1,15 @@
 """The planes, lines, names and stats of an XSpace."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Flags, positions, table, unset
-from tfprof_polars.formats.wire import Messages, Wire, open_messages
+from tfprof_polars.arrays import Array, Flags, Indices, Longs, indices_of, nullable, positions, repeated, table, unset
+from tfprof_polars.formats.wire import Messages, RawStats, Wire, open_messages, to_text
 
-_STAT_VALUE = {
-    "double_value": (2, Wire.DOUBLE),
-    "uint_value": (3, Wire.INT),
-    "int_value": (4, Wire.INT),
-    "str_value": (5, Wire.TEXT),
-    "bytes_value": (6, Wire.BYTES),
-    "ref_value": (7, Wire.INT),
-}
+_DOUBLE, _UINT, _INT, _TEXT, _BYTES, _REFERENCE = range(2, 8)  # The fields of an XStat's value.
 _LINE = {
     "source_id": (1, Wire.INT),
     "name": (2, Wire.TEXT),
@@ -53,46 +45,48 @@ class XSpace:
         return self._root.repeated(3)[0].texts()
 
     def plane_stats(self) -> pl.DataFrame:
-        stats, owners = self._planes.repeated(6)
-        return self.read_stats(stats, owners, owners)
+        return self.resolve(self._planes.stats(6, with_bytes=True), np.arange(self.planes.height, dtype=np.int32))
 
     def event_type_stats(self, *, with_bytes: bool) -> pl.DataFrame:
-        stats, owners = self._event_type_stats
-        return self.read_stats(stats, owners, self.event_types["plane_id"].to_numpy()[owners], with_bytes=with_bytes)
+        return self.resolve(self._event_types.stats(5, with_bytes=with_bytes), self.event_types["plane_id"].to_numpy())
 
     def event_type_payloads(self, rows: Array) -> Messages:
         """The bytes values at these rows of `event_type_stats`, as messages."""
-        return self._event_type_stats[0].take(rows).single(6)
+        return self._event_types.repeated(5)[0].take(rows).single(_BYTES)
 
-    def read_stats(self, stats: Messages, owners: Array, planes: Array, *, with_bytes: bool = True) -> pl.DataFrame:
-        """A row for each XStat, with its name and any reference resolved in its plane."""
-        value = _STAT_VALUE if with_bytes else _STAT_VALUE | {"bytes_value": (6, Wire.SIZE)}
-        raw = stats.read({"key": (1, Wire.INT), **value}, oneof=value)
-        names, text, integer = self.stat_names["name"], raw["str_value"], raw["int_value"]
-        if (refs := raw["ref_value"]).count():
-            referred = names[self._stat_rows.find(planes, refs)]
-            text = text.zip_with(refs.is_null(), referred) if text.count() else referred
-        if raw["uint_value"].count():
-            integer = integer.zip_with(integer.is_not_null(), raw["uint_value"])
+    def resolve(self, stats: RawStats, owner_planes: Array, names: pl.Series | None = None) -> pl.DataFrame:
+        """A row for each stat, with its name and any reference looked up in its owner's plane.
+
+        `names` stands in for the column of `stat_names`, for a caller that has it in a more compact type.
+        """
+        planes, numbers, values = owner_planes.take(stats.owners), stats.numbers, stats.values
+        known = self.stat_names["name"]
+        referring, written, binary = (np.flatnonzero(numbers == number) for number in (_REFERENCE, _TEXT, _BYTES))
+        text_rows, bytes_rows = unset(len(values)), unset(len(values))
+        text_rows[referring] = self._stat_rows.find(planes[referring], values[referring])
+        text_rows[written], bytes_rows[binary] = len(known) + values[written], values[binary]
+        is_text = np.zeros(len(stats.texts), np.bool_)
+        is_text[values[written]] = True
+        texts = [to_text(raw) if flag else None for raw, flag in zip(stats.texts, is_text.tolist(), strict=True)]
         return table(
-            owner=owners,
-            name=names[self._stat_rows.find(planes, raw["key"].fill_null(0) if raw["key"].has_nulls() else raw["key"])],
-            int_value=integer,
-            double_value=raw["double_value"],
-            str_value=text,
-            bytes_value=raw["bytes_value"],
+            owner=stats.owners,
+            name=(known if names is None else names)[positions(self._stat_rows.find(planes, stats.keys))],
+            int_value=nullable(values, (numbers == _INT) | (numbers == _UINT)),
+            double_value=nullable(values.view(np.float64), numbers == _DOUBLE),
+            str_value=(pl.concat([known, pl.Series(texts, dtype=pl.String)], rechunk=True) if texts else known)[
+                positions(text_rows)
+            ],
+            bytes_value=pl.Series(stats.texts, dtype=pl.Binary)[positions(bytes_rows)]
+            if len(binary)
+            else repeated(None, pl.Binary(), len(values)),
         )
 
-    def find_event_types(self, planes: Array, metadata_ids: pl.Series) -> pl.Series:
-        return _KeyIndex(self.event_types, self.planes.height).find(planes, metadata_ids)
+    def find_event_types(self, planes: Array, metadata_ids: Longs) -> pl.Series:
+        return positions(_KeyIndex(self.event_types, self.planes.height).find(planes, metadata_ids))
 
     def stat_keys(self, names: Collection[str]) -> Iterator[tuple[int, int, str]]:
         """The plane, metadata id and name of each stat with one of these names."""
         return self.stat_names.filter(pl.col("name").is_in(list(names))).iter_rows()
-
-    @cached_property
-    def _event_type_stats(self) -> tuple[Messages, Array]:
-        return self._event_types.repeated(5)
 
     def _map(self, number: int) -> tuple[Messages, pl.DataFrame]:
         """The values of a map field of the planes, and their (plane_id, key). Of equal keys the last counts."""
@@ -117,13 +111,10 @@ class _KeyIndex:
             self._direct = unset(self._width * plane_count)
             self._direct[planes * self._width + keys] = np.arange(len(keys))
 
-    def find(self, planes: Array, keys: pl.Series) -> pl.Series:
-        """NULL where there is no such row."""
+    def find(self, planes: Array, keys: Longs) -> Indices:
         if self._direct is None:
             rows = self._rows.select("plane_id", "key").with_row_index("row")
-            return table(plane_id=planes, key=keys).join(
-                rows, on=["plane_id", "key"], how="left", maintain_order="left"
-            )["row"]
-        wanted = (keys.fill_null(-1) if keys.has_nulls() else keys).to_numpy()
-        slots = np.minimum(wanted.view(np.uint64), self._width - 1).view(np.int64)
-        return positions(self._direct.take(slots + planes * self._width))
+            wanted = table(plane_id=planes, key=keys)
+            return indices_of(wanted.join(rows, on=["plane_id", "key"], how="left", maintain_order="left")["row"])
+        slots = np.minimum(keys.view(np.uint64), self._width - 1).view(np.int64)
+        return self._direct.take(slots + planes * self._width)

@@ -6,7 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Array, Indices, Longs, Mask, follow, nullable, positions, repeated, table, unset, where
+from tfprof_polars.arrays import (
+    Array,
+    Indices,
+    Longs,
+    Mask,
+    as_enum,
+    follow,
+    nullable,
+    positions,
+    repeated,
+    table,
+    unset,
+    where,
+)
 from tfprof_polars.formats.xevents import OCCURRENCES
 from tfprof_polars.ingest import _sweeps, clock
 from tfprof_polars.ingest.intervals import Intervals
@@ -18,6 +31,7 @@ from tfprof_polars.ingest.vocabulary import HostEvent, Stat
 
 Rows = slice | Indices
 
+_ENUM_FROM_ROWS = 50_000  # Below this, making Enums costs more than it saves.
 # The columns that `add_up` fills.
 _SUMS = (
     "duration_ps",
@@ -48,7 +62,7 @@ class OpRows:
     def table(self, rows: Rows, memory_bytes: pl.Series) -> pl.DataFrame:
         spans, numbers = self.spans, self._numbers(rows)
         launch = spans.launch[rows]
-        return self._describe(numbers).with_columns(
+        return self._describe(numbers, self._compact_descriptions).with_columns(
             event_id=spans.event[rows],
             step_id=nullable(self.step[rows]),
             memory_bytes=memory_bytes,
@@ -80,7 +94,8 @@ class OpRows:
                 line_id=variant[first[:count]] // 2,
                 is_eager=variant[first[:count]] % 2 == 1,
                 **{name: nullable(values, known.get(name)) for name, values in sums.items()},
-            )
+            ),
+            self._descriptions,
         )
 
     def intervals(self, rows: Rows) -> pl.DataFrame:
@@ -97,10 +112,10 @@ class OpRows:
             part = table(start_ps=covered.start, duration_ps=covered.end - covered.start)
             part = part if part.height or not is_own.any() else part.clear(1)
             parts.append(part.hstack([repeated(name, pl.Enum(spans.devices), part.height).alias("device")]))
-        return pl.concat(parts) if parts else self._enums(rows, "device").with_columns(**self._times(rows))
+        return pl.concat(parts) if parts else self._columns(rows, "device").with_columns(**self._times(rows))
 
     def calls(self, rows: Rows, memory_bytes: pl.Series) -> pl.DataFrame:
-        return self._enums(rows, "side", "hlo_module_id", "name", "op_type").with_columns(
+        return self._columns(rows, "side", "hlo_module_id", "name", "op_type").with_columns(
             event_id=self.spans.event[rows].astype(np.int64),
             step_id=nullable(self.step[rows].astype(np.int64)),
             self_ps=self._times(rows)["self_ps"],
@@ -108,10 +123,8 @@ class OpRows:
             memory_bytes=memory_bytes,
         )
 
-    def _enums(self, rows: Rows, *names: str) -> pl.DataFrame:
-        """Descriptive columns as Enum, which groups much faster than text."""
-        columns = [column.cast(pl.Enum(column.drop_nulls().unique())) for column in self.spans.kinds.select(names)]
-        return pl.DataFrame(columns)[pl.Series(self.spans.kind[rows].view(np.uint32))]
+    def _columns(self, rows: Rows, *names: str) -> pl.DataFrame:
+        return self._compact_descriptions[list(names)][positions(self.spans.kind[rows])]
 
     def _times(self, rows: Rows) -> dict[str, pl.Series]:
         spans = self.spans
@@ -134,12 +147,22 @@ class OpRows:
             }
         )
 
-    def _describe(self, numbers: pl.DataFrame) -> pl.DataFrame:
-        described = self.spans.kinds[[*DESCRIPTIVE, "flops", "bytes_accessed"]][numbers["kind"]]
+    def _describe(self, numbers: pl.DataFrame, descriptions: pl.DataFrame) -> pl.DataFrame:
+        described = descriptions[numbers["kind"]]
         costs = [
             (described.drop_in_place(name) * numbers["occurrences"]).alias(name) for name in ("flops", "bytes_accessed")
         ]
         return numbers.hstack([*described, *costs])
+
+    @property
+    def _descriptions(self) -> pl.DataFrame:
+        return self.spans.kinds[[*DESCRIPTIVE, "flops", "bytes_accessed"]]
+
+    @cached_property
+    def _compact_descriptions(self) -> pl.DataFrame:
+        return (
+            self._descriptions if len(self) < _ENUM_FROM_ROWS else pl.DataFrame(list(map(as_enum, self._descriptions)))
+        )
 
     @cached_property
     def _on_host(self) -> Indices:

@@ -8,6 +8,8 @@ import polars as pl
 
 from tfprof_polars.schema import OP_SUMS, TABLES, Identity, conform
 
+_LONG_TABLES = ("events", "event_stats", "ops", "memory_events")
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -29,7 +31,7 @@ class Selection:
 
     def filter(self, frame: pl.DataFrame, step_count: int) -> pl.DataFrame:
         if self.device is not None and "device" in frame.columns:
-            frame = frame.filter(pl.col("device").str.to_lowercase() == self.device.lower())
+            frame = frame.filter(pl.col("device").cast(pl.String).str.to_lowercase() == self.device.lower())
         if (ids := self.step_ids(step_count)) is not None and "step_id" in frame.columns:
             frame = frame.filter(pl.col("step_id").is_between(ids.start, ids.stop, closed="left"))
         return frame
@@ -48,14 +50,15 @@ class Profile(ABC):
     def _build(self, name: str) -> Iterator[pl.DataFrame]:
         """The table in batches. Columns that are left out are NULL; no batch means no rows."""
 
-    def batches(self, name: str, selection: Selection) -> Iterator[pl.DataFrame]:
-        """The table in one or more batches of bounded size."""
+    def batches(self, name: str, selection: Selection, *, is_compact: bool = False) -> Iterator[pl.DataFrame]:
+        """The table in one or more batches of bounded size. In `is_compact` ones, text may come as Enum."""
         dtypes, is_empty = TABLES[name].dtypes, True
         is_one_device = name == "step_breakdown" and selection.has_own_breakdown
         for batch in self._build("device_step_breakdown" if is_one_device else name):
             if not batch.is_empty():
                 is_empty = False
-                yield self._conform(batch if name == "planes" else selection.filter(batch, self.step_count), dtypes)
+                rows = batch if name == "planes" else selection.filter(batch, self.step_count)
+                yield conform(rows, dtypes, is_compact and name in _LONG_TABLES, **self.identity._asdict())
         if is_empty:
             yield TABLES[name].empty
 

@@ -1,5 +1,6 @@
 """All events of an XSpace as arrays in span order, and the ways to look things up in them."""
 
+import threading
 from functools import cached_property
 
 import numpy as np
@@ -39,7 +40,7 @@ class Timeline:
         self.line_sizes = raw.line_sizes
         self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
         self.kind, self.start, self.duration = raw.kind, raw.offset_ps, raw.duration_ps
-        self._own_parts = raw.own
+        self._own_parts, self._lock = raw.own, threading.Lock()
         self._own: dict[str, Sparse] = {}
         self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
         self._reorder(*span_moves(self.line, self.start, self.duration))
@@ -79,15 +80,16 @@ class Timeline:
         return self.kinds.select(column).to_series()[positions(self.kind[events])]
 
     def sparse(self, name: str) -> Sparse:
-        if name not in self._own:
-            events, values = Sparse.joined(self._own_parts.pop(name, ()))
-            if self.event_at is not None:
-                events = self.event_at[events]
-                if (events[1:] < events[:-1]).any():
-                    ascending = np.argsort(events, kind="stable")
-                    events, values = events[ascending], values[ascending]
-            self._own[name] = Sparse(events, values)
-        return self._own[name]
+        with self._lock:
+            if name not in self._own:
+                events, values = Sparse.joined(self._own_parts.pop(name, ()))
+                if self.event_at is not None:
+                    events = self.event_at[events]
+                    if (events[1:] < events[:-1]).any():
+                        ascending = np.argsort(events, kind="stable")
+                        events, values = events[ascending], values[ascending]
+                self._own[name] = Sparse(events, values)
+            return self._own[name]
 
     def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
         """An own stat of each event, and whether the event has it."""

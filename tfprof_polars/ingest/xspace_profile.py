@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, nullable, unset
+from tfprof_polars.arrays import Indices, nullable, repeated, unset
 from tfprof_polars.formats.wire import DamageError
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import breakdown, diagnostics, event_tables, hlo_origins, memory, side_tables
@@ -93,7 +93,9 @@ class XSpaceProfile(Profile):
 
     def _with_identity(self, frame: pl.DataFrame) -> pl.DataFrame:
         names = {name: getattr(self.identity, name) for name in ("profile_id", "run", "host")}
-        return frame.with_columns(pl.lit(value, pl.Enum([value])).alias(name) for name, value in names.items())
+        return frame.hstack(
+            [repeated(value, pl.Enum([value]), frame.height).alias(name) for name, value in names.items()]
+        )
 
     def _build(self, name: str) -> Iterator[pl.DataFrame]:
         timeline, step = self._timeline, self._steps.of_event

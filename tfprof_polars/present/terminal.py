@@ -6,6 +6,7 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 from rich.cells import cell_len
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
@@ -46,10 +47,12 @@ def console(file: IO[str] | None = None, width: int | None = None) -> Console:
 
 def _print_trimmed(out: Console, table: Table) -> None:
     """Without the padding at the ends of lines, which would follow a copy or a redirect."""
-    for segments in out.render_lines(table, pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-        line.rstrip()
-        out.print(line, soft_wrap=True)
+    lines = out.render_lines(table, pad=False)
+    for line in lines:
+        while line and not line[-1].text.strip():
+            line.pop()
+        line[-1:] = [*(Segment(last.text.rstrip(), last.style) for last in line[-1:]), Segment.line()]
+    out.print(Segments(segment for line in lines for segment in line), end="")
 
 
 def names(header: str, values: Iterable[str | None]) -> Column:

@@ -5,6 +5,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ from tfprof_polars.store.parquet import write_parquet
 _SCRIPT = "views.sql"
 _LOCK = ".lock"
 _NO_FAILURES = "_schema"  # An empty file, so that a reader's glob always finds the table.
+_TABLES_AT_ONCE = 2
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -80,9 +82,19 @@ class DatasetWriter:
         """Write all files aside; take the old `profiles` file away; rename, with the new `profiles` file last."""
         names = [*(name for name in self.tables if name not in ("profiles", "failures")), "profiles"]
         with writing(self.location), self._aside(len(names)) as pending:
-            for name, path in zip(names, pending, strict=True):
+
+            def write(name: str, path: str) -> None:
                 with self._create(path) as file:
                     write_parquet(file, batches(name))
+
+            if pl.thread_pool_size() > 1:  # One table's encoding runs while another is being built.
+                pool = ThreadPoolExecutor(_TABLES_AT_ONCE)
+                try:
+                    list(pool.map(write, names, pending))
+                finally:
+                    pool.shutdown(cancel_futures=True)
+            else:
+                list(map(write, names, pending))
             self.remove("profiles", profile_id)
             for name, path in zip(names, pending, strict=True):
                 self._rename(path, self._path(name, profile_id))

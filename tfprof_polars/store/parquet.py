@@ -14,15 +14,20 @@ _OPTIONS: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "row_
 
 
 def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
+    """Enum columns are written as plain text."""
     first = next(batches)
-    if unsafe := set(first.dtypes) - _SAFE_TYPES:
+    plain = tuple((name, pl.String() if isinstance(dtype, pl.Enum) else dtype) for name, dtype in first.schema.items())
+    if unsafe := {dtype for _, dtype in plain} - _SAFE_TYPES:
         raise TypeError(f"BI tools cannot read these types: {unsafe}")
+    empty, metadata = _empty_file(plain)
     second = next(batches, None)
     if second is None and first.is_empty():
-        file.write(_empty_file(tuple(first.schema.items())))
+        file.write(empty)
         return
+    # A file is one profile's, so statistics would let a reader skip little, and they take a third of the time.
+    options = _OPTIONS | {"metadata": metadata, "statistics": False}
     if second is None:
-        first.write_parquet(file, **_OPTIONS)
+        first.write_parquet(file, **options)
         return
     failures: list[Exception] = []
 
@@ -32,12 +37,13 @@ def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
         except Exception as error:  # Polars would wrap it in one of its own.
             failures.append(error)
 
-    register_io_source(source, schema=first.schema).sink_parquet(file, **_OPTIONS)
+    register_io_source(source, schema=first.schema).sink_parquet(file, **options)
     if failures:
         raise failures[0]
 
 
 @cache
-def _empty_file(columns: tuple[tuple[str, pl.DataType], ...]) -> bytes:
+def _empty_file(columns: tuple[tuple[str, pl.DataType], ...]) -> tuple[bytes, dict[str, str]]:
+    """A file without rows, and the metadata that tells Arrow readers these types."""
     pl.DataFrame(schema=columns).write_parquet(buffer := BytesIO(), **_OPTIONS)
-    return buffer.getvalue()
+    return buffer.getvalue(), pl.read_parquet_metadata(BytesIO(buffer.getvalue()))
