@@ -1,5 +1,6 @@
 """Where export tasks run. This module imports no dataframe library, so that a worker can size its threads first."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -84,6 +85,9 @@ class _Processes(ThreadPoolExecutor):
 def _start_worker(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
+    if threads == 1:  # It starts a small query faster than the streaming engine does.
+        os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
+    gc.set_threshold(200_000)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
 
 

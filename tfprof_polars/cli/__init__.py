@@ -1,9 +1,11 @@
 """The `tfprof` command. Heavy libraries are imported only once a command runs."""
 
+import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -90,5 +92,9 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     code = run()
-    gc.freeze()
-    sys.exit(code)
+    # Taking the libraries apart would cost a tenth of a second more.
+    atexit._run_exitfuncs()
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)

@@ -166,9 +166,9 @@ cdef inline int read_stat(Cursor base, Cursor data_end, Cursor at, Cursor end, S
     # Recorders write a short id and then one integer or reference.
     if end - at > 3 and data_end - at >= 11 and at[0] == STAT_METADATA_ID and at[1] < 128:
         if at[2] in (STAT_UINT, STAT_INT, STAT_REF) and read_whole_varint(at + 3, end - at - 3, &stat.value):
-            stat.key, stat.tag = at[1], at[2]
+            stat.key, stat.tag, stat.end = at[1], at[2], end
             return 0
-    stat.key = stat.tag = stat.value = 0
+    stat.key, stat.tag, stat.value, stat.end = 0, 0, 0, end
     while at < end:
         at = read_field(base, at, end, &field)
         if field.tag == STAT_METADATA_ID:

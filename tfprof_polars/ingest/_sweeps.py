@@ -8,11 +8,15 @@ from tfprof_polars.arrays import Flags, Indices, Longs
 def keep_outermost(
     kind: Indices, activity_of_kind: Indices, line: Indices, step: Indices, start: Longs, duration: Longs, kept: Flags
 ) -> None:
-    """Mark the events of steps that are not inside an earlier one of the same line, step and activity."""
+    """Mark the events of steps that are not inside an earlier one of the same line, step and activity.
+
+    Events that come marked are passed over, and unmarked.
+    """
     last = np.full(np.max(activity_of_kind, initial=0) + 1, -1, np.int32)
     for event in range(len(kind)):
         activity = activity_of_kind[kind[event]]
-        if activity < 0 or step[event] < 0 or duration[event] == 0:
+        if kept[event] or activity < 0 or step[event] < 0 or duration[event] == 0:
+            kept[event] = 0
             continue
         other = last[activity]
         if (

@@ -28,7 +28,11 @@ class Activities(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Array) -> Self:
-        return self._make(column[rows] for column in self)
+        """The rows where a mask is true, or those listed."""
+        if rows.dtype == np.bool_ and rows.all():
+            return self
+        listed = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return self._make(column.take(listed) for column in self)
 
     def carried_over(self, steps: pl.DataFrame) -> Self:
         """Also in each later step that it reaches into. For steps that follow each other without gaps."""

@@ -51,7 +51,7 @@ def _stored_groups(timeline: Timeline) -> Groups | None:
     """TensorFlow used to group events before it wrote the file."""
     events, ids = timeline.sparse(Stat.GROUP_ID)
     is_host = timeline.kinds_where(on(Role.HOST))
-    if not len(events) or (is_host.any() and not is_host[timeline.kind[events]].any()):
+    if not len(events) or (is_host.any() and not is_host.take(timeline.kind.take(events)).any()):
         return None
     is_marker = on(Role.HOST) & stat(Stat.STEP_NAME).is_not_null()
     markers = union(timeline.select(is_marker), _find_roots(timeline))
@@ -100,7 +100,7 @@ def _group_cpu_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: 
     events = spans.event[spans.placed(spans.rows_on("CPU"))]
     marker_ends = np.full(group[markers].max() + 2, np.iinfo(np.int64).min)
     marker_ends[group[markers]] = timeline.end(markers)
-    strays = events[timeline.start[events] > marker_ends[group[events]]]
+    strays = events[timeline.start.take(events) > marker_ends[group[events]]]
     by_time = _group_at(timeline, timeline.start[strays], markers, group)
     group[strays] = np.where(by_time >= 0, by_time, group[strays])
 
@@ -108,12 +108,12 @@ def _group_cpu_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: 
 def _group_gpu_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: Indices) -> None:
     """A kernel belongs where its launch does. Without a recorded launch it follows the kernel before it."""
     rows = spans.placed(spans.rows_on("GPU"))
-    launches = spans.launch[rows]
+    launches = spans.launch.take(rows)
     strays = launches[(launches >= 0) & (group[launches] < 0)]
     group[strays] = _group_at(timeline, timeline.start[strays], markers, group)
-    group[spans.event[rows]] = follow(group, launches)
-    for device in np.unique(spans.device[rows[launches < 0]]):
-        own = rows[spans.device[rows] == device]
+    group[spans.event.take(rows)] = follow(group, launches)
+    for device in np.flatnonzero(np.bincount(spans.device[rows[launches < 0]])):
+        own = rows[spans.device.take(rows) == device]
         own = own[np.lexsort((spans.duration[own], spans.start[own]))]
         latest = np.maximum.accumulate(np.where(spans.launch[own] >= 0, np.arange(len(own)), -1))
         group[spans.event[own]] = follow(group[spans.event[own]], latest)
@@ -142,7 +142,7 @@ def _group_tpu_planes(timeline: Timeline, group: Indices, first_free: int) -> No
 
 
 def _by_start(timeline: Timeline, events: Indices, is_wanted: Mask) -> Indices:
-    wanted = events[is_wanted[timeline.kind[events]]]
+    wanted = events[is_wanted[timeline.kind.take(events)]]
     return wanted[np.argsort(timeline.start[wanted], kind="stable")]
 
 
@@ -150,6 +150,6 @@ def _first_overlap(timeline: Timeline, events: Indices, holders: Indices) -> Ind
     """The row of the earliest holder that is still under way at each event's start and begins by its end."""
     if not len(holders):
         return unset(len(events))
-    found = np.searchsorted(np.maximum.accumulate(timeline.end(holders)), timeline.start[events], side="right")
+    found = np.searchsorted(np.maximum.accumulate(timeline.end(holders)), timeline.start.take(events), side="right")
     begins = timeline.start[holders][np.minimum(found, len(holders) - 1)]
     return np.where((found < len(holders)) & (begins <= timeline.end(events)), found, -1).astype(np.int32)

@@ -75,7 +75,7 @@ def _find_repetition(timeline: Timeline, spans: OpSpans) -> Repetition | None:
     fallback = None
     for find in finders:
         if (found := find(timeline, spans)) is not None:
-            found = Repetition(found.name, np.unique(found.starts))
+            found = Repetition(found.name, pl.Series(found.starts).unique().sort().to_numpy())
             if len(found.starts) >= _CONVINCING:
                 return found
             if len(found.starts) > 1:
@@ -101,7 +101,7 @@ def _iterator_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:
     calls = _dominant(timeline, calls, pl.Series(pipeline), np.ones(len(calls), np.int64))
     for _level in range(_CLIMB_LEVELS):  # Out to the Python call that wraps each one.
         above = follow(timeline.parent, calls)
-        if (above < 0).any() or len(np.unique(above)) < len(calls):
+        if (above < 0).any() or pl.Series(above).n_unique() < len(calls):
             break
         calls = above
     return Repetition("IteratorGetNext", timeline.start[calls])

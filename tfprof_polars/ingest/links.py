@@ -55,7 +55,7 @@ def keyed(events: Indices, key: Array, space: int = 0) -> Ends:
 def find_launches(timeline: Timeline, device_events: Indices) -> Indices:
     """The host event with the same correlation id as each device event; -1 if there is none."""
     events, ids = timeline.sparse(Stat.CORRELATION_ID)
-    is_host = timeline.kinds_where(on(Role.HOST))[timeline.kind[events]]
+    is_host = timeline.kinds_where(on(Role.HOST)).take(timeline.kind.take(events))
     wanted, is_known = timeline.lookup(Stat.CORRELATION_ID, device_events)
     launches = keyed(events[is_host], ids[is_host])
     return np.where(is_known, follow(launches.events, match(launches, keyed(device_events, wanted))[1]), -1)
@@ -90,9 +90,9 @@ def find_regions(timeline: Timeline) -> tuple[Indices, Indices]:
     brackets = timeline.placed(
         timeline.select(named(HostEvent.THREADPOOL_START_REGION, HostEvent.THREADPOOL_STOP_REGION))
     )
-    is_opening = timeline.kinds_where(named(HostEvent.THREADPOOL_START_REGION))[timeline.kind[brackets]]
+    is_opening = timeline.kinds_where(named(HostEvent.THREADPOOL_START_REGION)).take(timeline.kind.take(brackets))
     closer = unset(len(brackets))
-    _walks.pair_brackets(timeline.line[brackets], is_opening.view(np.uint8), closer)
+    _walks.pair_brackets(timeline.line.take(brackets), is_opening.view(np.uint8), closer)
     is_closed = closer >= 0
     return brackets[is_closed], brackets[closer[is_closed]]
 

@@ -22,7 +22,10 @@ def find_memory_events(timeline: Timeline) -> Indices:
 def find_highs(timeline: Timeline, events: Indices) -> Indices:
     """Those of the events at which an allocator's use is last at its highest, or its lifetime peak is highest."""
     allocator = (
-        timeline.kinds.select(_ALLOCATOR.rank("dense").fill_null(0)).to_series().to_numpy()[timeline.kind[events]]
+        timeline.kinds.select(_ALLOCATOR.rank("dense").fill_null(0))
+        .to_series()
+        .to_numpy()
+        .take(timeline.kind.take(events))
     )
     used = timeline.ints(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0)
     rows = []
@@ -51,10 +54,10 @@ def memory_events(timeline: Timeline, step_of_event: Indices, events: Indices) -
         "lifetime_peak_bytes": Stat.PEAK_BYTES_IN_USE,
         "fragmentation": Stat.FRAGMENTATION,
     }
-    return described[timeline.kind[events].view(np.uint32)].with_columns(
+    return described[timeline.kind.take(events).view(np.uint32)].with_columns(
         event_id=events,
         step_id=nullable(step_of_event[events]),
-        start_ps=timeline.start[events],
+        start_ps=timeline.start.take(events),
         used_bytes=timeline.series(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0),
         **{column: timeline.series(name, events) for column, name in stats.items()},
     )
@@ -79,8 +82,8 @@ def allocated_by_ops(timeline: Timeline, spans: OpSpans) -> pl.Series:
     is_on_gpu = timeline.of_kinds(_ALLOCATOR.str.starts_with("GPU"), events)
     allocations = pl.DataFrame(
         {
-            "op": allocation_names[timeline.kind[events]],
-            "time": timeline.start[events],
+            "op": allocation_names[timeline.kind.take(events)],
+            "time": timeline.start.take(events),
             "bytes": timeline.ints(Stat.REQUESTED_BYTES, events, 0),
             "host_row": pl.Series(host_rows).gather(nullable(timeline.nearest(spans.event[host_rows])[events])),
         }

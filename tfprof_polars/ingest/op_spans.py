@@ -37,7 +37,7 @@ class OpSpans:
         return where(is_wanted[self.device]) if is_wanted.any() else np.zeros(0, np.int32)
 
     def placed(self, rows: Indices) -> Indices:
-        return np.extract(self.flaws[rows] & clock.NO_START == 0, rows) if self.flaws.any() else rows
+        return np.extract(self.flaws.take(rows) & clock.NO_START == 0, rows) if self.flaws.any() else rows
 
     def kinds_where(self, condition: pl.Expr) -> Mask:
         return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
@@ -45,14 +45,14 @@ class OpSpans:
 
 def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
     events = _without_wrappers(timeline, op_kinds, timeline.select(op_kinds["side"].is_not_null().to_numpy()))
-    kind = timeline.kind[events]
+    kind = timeline.kind.take(events)
     is_used = np.zeros(op_kinds.height, np.bool_)
     is_used[kind] = True
     devices = sorted(op_kinds["device"].filter(is_used).unique(), key=lambda device: (len(device), device))
     numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
-    start, duration, flaws = timeline.start[events], timeline.duration[events], timeline.flaws[events]
+    start, duration, flaws = timeline.start.take(events), timeline.duration.take(events), timeline.flaws.take(events)
     _use_device_clock(timeline, events, start, duration)
-    is_gpu = timeline.kinds_where(on(Role.GPU))[kind]
+    is_gpu = timeline.kinds_where(on(Role.GPU)).take(kind)
     own_time, rows = duration.copy(), where(~is_gpu) if is_gpu.any() else slice(None)  # Kernels do not nest.
     _, own_time[rows] = nest_any_order(timeline.line[events[rows]], start[rows], duration[rows], flaws[rows])
     stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
@@ -60,7 +60,9 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
     launch = unset(len(events))
     if is_gpu.any():
         launch[is_gpu] = links.find_launches(timeline, events[is_gpu])
-    spans = OpSpans(op_kinds, devices, events, kind, numbers.to_numpy()[kind], start, duration, own_time, flaws, launch)
+    spans = OpSpans(
+        op_kinds, devices, events, kind, numbers.to_numpy().take(kind), start, duration, own_time, flaws, launch
+    )
     _extend_to_completion(timeline, spans)
     return spans
 
@@ -68,8 +70,8 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
 def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indices) -> Indices:
     """Drop host events that launch GPU work, and each EagerExecute whose op has an event of its own inside it."""
     is_host = timeline.kinds_where(on(Role.HOST))
-    events = events[~(timeline.lookup(Stat.CORRELATION_ID, events)[1] & is_host[timeline.kind[events]])]
-    is_wrapper = timeline.kinds_where(named(HostEvent.EAGER_EXECUTE))[timeline.kind[events]]
+    events = events[~(timeline.lookup(Stat.CORRELATION_ID, events)[1] & is_host.take(timeline.kind.take(events)))]
+    is_wrapper = timeline.kinds_where(named(HostEvent.EAGER_EXECUTE)).take(timeline.kind.take(events))
     if not is_wrapper.any():
         return events
     wrappers, inner = events[is_wrapper], events[~is_wrapper]
@@ -95,16 +97,16 @@ def _extend_to_completion(timeline: Timeline, spans: OpSpans) -> None:
     if not len(rows):
         return
     finishes = timeline.placed(timeline.select(pl.col("name").str.starts_with("end: ")))
-    ids, has_id = timeline.lookup(Stat.PRODUCER_ID, spans.event[rows])
+    ids, has_id = timeline.lookup(Stat.PRODUCER_ID, spans.event.take(rows))
     finish_ids, is_linked = timeline.lookup(Stat.CONSUMER_ID, finishes)
     rows, finishes = rows[has_id], finishes[is_linked]
     finish = links.match(links.keyed(finishes, finish_ids[is_linked]), links.keyed(rows, ids[has_id]))[1]
     rows, finishes = rows[finish >= 0], finishes[finish[finish >= 0]]
-    extra = np.maximum(timeline.end(finishes) - spans.start[rows] - spans.duration[rows], 0)
+    extra = np.maximum(timeline.end(finishes) - spans.start.take(rows) - spans.duration.take(rows), 0)
     spans.duration[rows] += extra
     # The rest of a loop or call is the ops of its body, which have rows of their own.
     is_container = spans.kinds_where(
         pl.col("hlo_category").is_in(CONTROL_FLOW)
         | (pl.col("hlo_category").is_null() & pl.col("name").str.contains(rf"^({'|'.join(CONTROL_FLOW)})\b"))
     )
-    spans.own_time[rows] += np.where(is_container[spans.kind[rows]], 0, extra)
+    spans.own_time[rows] += np.where(is_container[spans.kind.take(rows)], 0, extra)

@@ -70,14 +70,14 @@ class Timeline:
 
     def placed(self, events: Indices) -> Indices:
         """Those of the events that have a start."""
-        return events if self.are_all_placed else np.extract(self.flaws[events] & clock.NO_START == 0, events)
+        return events if self.are_all_placed else np.extract(self.flaws.take(events) & clock.NO_START == 0, events)
 
     def end(self, events: Indices) -> Longs:
-        return self.start[events] + self.duration[events]
+        return self.start.take(events) + self.duration.take(events)
 
     def of_kinds(self, column: pl.Expr, events: Indices) -> pl.Series:
         """A column of the kinds, for each of these events."""
-        return self.kinds.select(column).to_series()[positions(self.kind[events])]
+        return self.kinds.select(column).to_series()[positions(self.kind.take(events))]
 
     def sparse(self, name: str) -> Sparse:
         with self._lock:

@@ -32,7 +32,7 @@ class StepTimes:
 
     def pooled(self) -> Longs:
         if not self._cores:
-            return share_out(self._activities(), self._steps.table)
+            return self._swept
         # The step waits for its slowest core: stalls count at their worst, and work at its least.
         times = np.stack([self._tpu_times[core] for core in self._cores])
         work = [ACTIVITY["device_compute"], ACTIVITY["collectives"]]
@@ -45,54 +45,65 @@ class StepTimes:
     def by_device(self) -> dict[str, Longs]:
         if self._cores:
             return self._tpu_times
-        activities = self._activities()
         devices = {name: number for number, name in enumerate(self._spans.devices) if name != "host"} or {"host": HOST}
+        if len(devices) == 1:
+            return dict.fromkeys(devices, self._swept)
+        activities = self._activities
         return {name: share_out(activities, self._steps.table, number) for name, number in devices.items()}
 
+    @cached_property
+    def _swept(self) -> Longs:
+        return share_out(self._activities, self._steps.table)
+
+    @property
     def _activities(self) -> Activities:
         timeline, spans, step = self._timeline, self._spans, self._steps.of_event
         rows = spans.placed(spans.rows_on("GPU", "CPU"))
         starts, stops = self._regions
         on_devices = Activities(
-            step[spans.event[rows]],
-            spans.kinds["activity"].to_numpy()[spans.kind[rows]],
-            spans.device[rows],
-            spans.start[rows],
-            spans.start[rows] + spans.duration[rows],
+            step[spans.event.take(rows)],
+            spans.kinds["activity"].to_numpy().take(spans.kind.take(rows)),
+            spans.device.take(rows),
+            spans.start.take(rows),
+            spans.start.take(rows) + spans.duration.take(rows),
         )
-        parts = [on_devices, self._host_activities(), self._on_host(starts, "host_compute", timeline.start[stops])]
+        parts = [on_devices, self._host_activities(), self._on_host(starts, "host_compute", timeline.start.take(stops))]
         if any(device.startswith("GPU") for device in spans.devices):
             launches = timeline.sparse(Stat.CORRELATION_ID).events
-            launches = timeline.placed(launches[timeline.kinds_where(on(Role.HOST))[timeline.kind[launches]]])
+            launches = timeline.placed(launches[timeline.kinds_where(on(Role.HOST)).take(timeline.kind.take(launches))])
             parts.append(self._on_host(launches, "kernel_launch", timeline.end(launches)))
         activities = Activities.joined([part.take(part.step >= 0) for part in parts])
         return activities.carried_over(self._steps.table) if self._steps.is_inferred else activities
 
     def _on_host(self, events: Indices, category: str, end: Longs) -> Activities:
         activity, device = (np.full(len(events), value, np.int32) for value in (ACTIVITY[category], HOST))
-        return Activities(self._steps.of_event[events], activity, device, self._timeline.start[events], end)
+        return Activities(self._steps.of_event[events], activity, device, self._timeline.start.take(events), end)
 
     def _host_activities(self, only: list[int] | None = None) -> Activities:
         timeline = self._timeline
         is_host = timeline.kinds_where(on(Role.HOST)) & ~self._spans.kinds_where(pl.col("side") == "device")
         activity = self._spans.kinds["activity"].to_numpy()
         activity = np.where(is_host if only is None else is_host & np.isin(activity, only), activity, -1)
-        step = self._steps.of_event.copy()
-        step[self._markers] = -1  # A marker is the step, not work in it.
-        kept = np.zeros(len(timeline), np.uint8)
+        step, kept = self._steps.of_event, np.zeros(len(timeline), np.uint8)
+        kept[self._markers] = 1  # A marker is the step, not work in it.
         _sweeps.keep_outermost(timeline.kind, activity, timeline.line, step, timeline.start, timeline.duration, kept)
         events = timeline.placed(where(kept.view(np.bool_)))
-        return self._on_host(events, "other", timeline.end(events))._replace(activity=activity[timeline.kind[events]])
+        return self._on_host(events, "other", timeline.end(events))._replace(
+            activity=activity.take(timeline.kind.take(events))
+        )
 
     @cached_property
     def _tpu_times(self) -> dict[str, Longs]:
         spans = self._spans
         rows = spans.rows_on("TPU")
-        step, activity = self._steps.of_event[spans.event[rows]], spans.kinds["activity"].to_numpy()[spans.kind[rows]]
+        step, activity = (
+            self._steps.of_event[spans.event.take(rows)],
+            spans.kinds["activity"].to_numpy().take(spans.kind.take(rows)),
+        )
         # Ops outside steps fall into the extra last row.
         totals = np.zeros((len(spans.devices), len(self._duration) + 1, len(STEP_CATEGORIES)), np.int64)
-        cell = np.ravel_multi_index((spans.device[rows], step, activity), totals.shape, mode="wrap")
-        np.add.at(totals.reshape(-1), cell, spans.own_time[rows])
+        cell = np.ravel_multi_index((spans.device.take(rows), step, activity), totals.shape, mode="wrap")
+        np.add.at(totals.reshape(-1), cell, spans.own_time.take(rows))
         if self._steps.is_inferred:
             self._move_overhang(totals, rows, step, activity)
         times = {
@@ -107,9 +118,9 @@ class StepTimes:
     def _move_overhang(self, totals: Longs, rows: Indices, step: Indices, activity: Indices) -> None:
         """An inferred step ends on one core's clock, often in the middle of another core's op."""
         spans, windows = self._spans, step_windows(self._steps.table)
-        start, end = spans.start[rows], spans.start[rows] + spans.duration[rows]
+        start, end = spans.start.take(rows), spans.start.take(rows) + spans.duration.take(rows)
         limit = np.append(windows.end, windows.start[0])[step]  # Before the first step too.
-        crossing = where((start < limit) & (end > limit) & (spans.own_time[rows] == spans.duration[rows]))
+        crossing = where((start < limit) & (end > limit) & (spans.own_time.take(rows) == spans.duration.take(rows)))
         pieces, later = overlapping_pairs(limit[crossing], end[crossing], windows)
         ops = crossing[pieces]
         moved = np.minimum(end[ops], windows.end[later]) - windows.start[later]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tfprof_polars.schema import TABLES
 
-_FINDINGS = "_findings"
+_CHECKERS = "-- The catalog puts the union of all checkers here."
 
 
 class View(NamedTuple):
@@ -31,7 +31,7 @@ def views() -> dict[str, View]:
         f"FROM (\n{text.rstrip().rstrip(';')}\n) AS finding(profile_id, severity, message, weight)"
         for name, text in _read_folder(folder / "checkers").items()
     ]
-    texts[_FINDINGS] = f"CREATE VIEW {_FINDINGS} AS\n" + "\nUNION ALL\n".join(checkers)
+    texts["advice"] = texts["advice"].replace(_CHECKERS, "\nUNION ALL\n".join(checkers))
     return {name: _parse(name, text, {*texts, *TABLES}) for name, text in texts.items()}
 
 

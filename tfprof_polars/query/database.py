@@ -1,6 +1,8 @@
 """A DuckDB connection in which tables and views appear when a query first needs them."""
 
+import atexit
 import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,6 +40,7 @@ def connect(threads: int | None = None) -> Connection:
         "temp_directory": str(Path(tempfile.gettempdir(), f"tfprof-{uuid.uuid4().hex}")),
     }
     connection = duckdb.connect(config=settings | ({"threads": threads} if threads else {}))
+    atexit.register(shutil.rmtree, settings["temp_directory"], ignore_errors=True)
     connection.execute("SET enable_progress_bar = false").complete()
     return connection
 

@@ -37,7 +37,7 @@ def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
         except Exception as error:  # Polars would wrap it in one of its own.
             failures.append(error)
 
-    register_io_source(source, schema=first.schema).sink_parquet(file, **options)
+    register_io_source(source, schema=first.schema).sink_parquet(file, engine="streaming", **options)
     if failures:
         raise failures[0]
 
