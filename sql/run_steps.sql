@@ -38,8 +38,8 @@ matched AS (
     FROM timed
     ASOF JOIN (SELECT timed.*, hosts FROM timed JOIN runs USING (run) WHERE NOT is_numbered AND profile_id = chief) AS chiefs
         ON timed.run = chiefs.run AND (timed.from_ps + timed.to_ps) / 2 >= chiefs.from_ps
-    WHERE timed.profile_id <> chiefs.profile_id AND timed.from_ps < chiefs.to_ps
-    QUALIFY row_number() OVER (
+    -- Not in WHERE, which DuckDB 1.0 would move into the join and then refuse.
+    QUALIFY timed.profile_id <> chiefs.profile_id AND timed.from_ps < chiefs.to_ps AND row_number() OVER (
         PARTITION BY timed.profile_id, chiefs.step_id
         ORDER BY greatest(timed.from_ps, chiefs.from_ps) - least(timed.to_ps, chiefs.to_ps), timed.step_id
     ) = 1

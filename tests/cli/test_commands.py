@@ -2,8 +2,10 @@ import codecs
 import csv
 import io
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from builder import DATA, Space, training
@@ -147,3 +149,20 @@ def test_nested_values_plans_and_endless_dates(tfprof):
     assert tfprof("sql", JAX, "-c", "explain from steps").out.count("\n") > 2
     for endless in ("'infinity'::timestamp", "date '12000-01-01'"):
         assert "cast it to VARCHAR" in tfprof("sql", JAX, "-c", f"select {endless}").err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_stops_an_endless_query():
+    script = b"select 'ready' as state;\nselect count(*) from range(1000000000000000) where range % 7 = 3;\n"
+    command = [*COMMAND, "sql", JAX, "--format", "csv"]
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as process:
+        try:
+            process.stdin.write(script)
+            process.stdin.flush()
+            assert [process.stdout.readline() for _ in range(2)] == [b"state\n", b"ready\n"]
+            time.sleep(0.5)  # So that the signal finds it inside DuckDB.
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()

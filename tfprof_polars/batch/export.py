@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, wait
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from tfprof_polars.inventory import Inventory, StoredProfile, all_failed, read_r
 from tfprof_polars.store.layout import Manifest
 from tfprof_polars.store.run_names import name_runs, place_of
 from tfprof_polars.store.sources import Capture, Failure
+from tfprof_polars.waiting import finished
 
 OpenExecutor = Callable[[int], AbstractContextManager[Executor]]
 Advance = Callable[[int, int], None]
@@ -119,7 +120,7 @@ def _run(
     done = 0
     while running:
         advance(done)
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        for future in finished(running):
             task, is_retry = running.pop(future)
             try:
                 result = future.result()

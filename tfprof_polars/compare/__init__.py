@@ -71,7 +71,7 @@ def diff(base: Profiles | Source | Iterable[Source], new: Profiles | Source | It
         notes.append("Nearly all ops slowed alike. That looks like the machine, not the program.")
     if op_rows is None:
         notes.append("An export was made without the table ops, so ops are not compared.")
-    if per_step and (hidden := _trimmed_away(*steps, step["change_percent"][0])) is not None:
+    if per_step and (hidden := _trimmed_away(steps[0], steps[1], step["change_percent"][0])) is not None:
         notes.append(f"Counting the rare long steps that the method sets aside, the mean changed by {hidden:+.0f}%.")
     is_intact = not any(map(_is_broken, sides))
     if not is_intact:

@@ -66,7 +66,7 @@ class Messages(ABC):
 
     @abstractmethod
     def stats(self, number: int, *, with_bytes: bool) -> RawStats:
-        """The elements of a repeated XStat field. Without `with_bytes`, a bytes value is not copied and has no number."""
+        """The elements of a repeated XStat field. Without `with_bytes`, a bytes value reads as none."""
 
     @abstractmethod
     def first_int(self, number: int) -> Longs:

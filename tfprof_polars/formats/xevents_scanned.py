@@ -15,6 +15,7 @@ from tfprof_polars.formats.scanned import ScannedMessages, reporting_damage
 from tfprof_polars.formats.wire import to_text
 from tfprof_polars.formats.xevents import OCCURRENCES, Projection, RawEvents, Sparse, describe_kinds
 from tfprof_polars.formats.xspace import XSpace
+from tfprof_polars.waiting import result_of
 
 _BLOCK = 1 << 16
 _SHARED = -2
@@ -34,7 +35,7 @@ class _Share:
 
 class _Scan:
     def __init__(self, space: XSpace, lines: ScannedMessages, projection: Projection) -> None:
-        self.data = lines.data
+        self.data, self._is_abandoned = lines.data, False
         self.line_planes, self.line_groups = space.lines["plane_id"].to_numpy(), projection.line_groups
         self.own_names = [*dict.fromkeys(projection.own.values()), OCCURRENCES]
         self.real = projection.real
@@ -58,7 +59,10 @@ class _Scan:
         runs = np.split(np.arange(len(ends)), np.searchsorted(ends, size * np.arange(1, threads) // threads))
         release_pages(self.data, 0, len(self.data))
         with ThreadPoolExecutor(threads) as pool, reporting_damage():
-            return list(pool.map(self._scan, [run for run in runs if len(run)]))
+            try:
+                return list(map(result_of, [pool.submit(self._scan, run) for run in runs if len(run)]))
+            finally:
+                self._is_abandoned = True
 
     def _scan(self, pieces: Longs) -> _Share:
         share = _Share(slice(self.firsts[pieces[0]], self.firsts[pieces[-1] + 1]))
@@ -66,6 +70,8 @@ class _Scan:
         scanner = _scanner.EventScanner(self.data, is_real, int(self.pieces[pieces, 3].max()))
         plane = None
         for (line, start, end, size), first in zip(self.pieces[pieces].tolist(), self.firsts[pieces], strict=True):
+            if self._is_abandoned:
+                break
             if plane != self.line_planes[line]:
                 plane = self.line_planes[line]
                 scanner.set_roles(self.roles.get(plane, {}))

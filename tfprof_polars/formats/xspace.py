@@ -117,4 +117,5 @@ class _KeyIndex:
             wanted = table(plane_id=planes, key=keys)
             return indices_of(wanted.join(rows, on=["plane_id", "key"], how="left", maintain_order="left")["row"])
         slots = np.minimum(keys.view(np.uint64), self._width - 1).view(np.int64)
-        return self._direct.take(slots + planes * self._width)
+        found: Indices = self._direct.take(slots + planes * self._width)
+        return found

@@ -32,7 +32,8 @@ class Activities(NamedTuple):
         if rows.dtype == np.bool_ and rows.all():
             return self
         listed = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        return self._make(column.take(listed) for column in self)
+        columns: list[Array] = [column.take(listed) for column in self]
+        return type(self)(*columns)
 
     def carried_over(self, steps: pl.DataFrame) -> Self:
         """Also in each later step that it reaches into. For steps that follow each other without gaps."""

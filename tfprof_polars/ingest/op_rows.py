@@ -74,16 +74,10 @@ class OpRows:
         """The rows of sql/_op_sums.sql, with one for each kind and line."""
         spans, executions = self.spans, self._executions
         variant = self._timeline.line[spans.event[rows]] * 2 + self._is_eager[rows]
-        columns = (
-            spans.start,
-            spans.duration,
-            spans.own_time,
-            executions.occurrences,
-            executions.least_time,
-            spans.flaws,
-        )
+        times = spans.start[rows], spans.duration[rows], spans.own_time[rows]
+        counts = executions.occurrences[rows], executions.least_time[rows]
         first, totals = unset(len(variant)), np.empty((len(variant), len(_SUMS)), np.int64)
-        count = _sweeps.add_up(spans.kind[rows], variant, *(column[rows] for column in columns), first, totals)
+        count = _sweeps.add_up(spans.kind[rows], variant, *times, *counts, spans.flaws[rows], first, totals)
         sums = dict(zip(_SUMS, totals[:count].T.copy(), strict=True))
         is_placed, is_measured = sums["start_ps"] <= sums["last_start_ps"], sums.pop("measured") > 0
         known = dict.fromkeys(["start_ps", "last_start_ps", "end_ps"], is_placed)
@@ -101,9 +95,7 @@ class OpRows:
     def intervals(self, rows: Rows) -> pl.DataFrame:
         """Spans that cover what the ops of each device cover."""
         spans, parts = self.spans, []
-        device, start, duration, flaws = (
-            column[rows] for column in (spans.device, spans.start, spans.duration, spans.flaws)
-        )
+        device, start, duration, flaws = spans.device[rows], spans.start[rows], spans.duration[rows], spans.flaws[rows]
         is_timed = flaws & (clock.NO_START | clock.NO_DURATION) == 0
         for number, name in enumerate(spans.devices):
             is_own = device == number

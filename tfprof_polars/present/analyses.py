@@ -96,7 +96,7 @@ def print_steps(out: Console, steps: pl.DataFrame, summary: dict[str, Any], cont
         heading(out, "Step time", step_facts(summary, steps["source"][0]))
         heading(
             out,
-            "Percentiles",
+            "Spread",
             ", ".join(f"{name} {show_ms(summary[f'{name}_ms'])}" for name in ("min", "p50", "p90", "p99", "max")),
         )
     if contrast["step_id"].n_unique() > 1:

@@ -5,7 +5,8 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,6 +18,7 @@ from tfprof_polars.errors import LeftOutError, QueryError
 from tfprof_polars.query import catalog
 from tfprof_polars.query.lazy_table import LazyTable
 from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
+from tfprof_polars.waiting import Result, result_of
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -63,7 +65,7 @@ class Database:
         lower = sql.lower()
         self.require(catalog.public_names() if _ASKS_FOR_CATALOG.search(lower) else re.findall(r"\w+", lower))
         with self._reporting():
-            return fetch(self.connection, sql, parameters)
+            return self._interruptibly(lambda: fetch(self.connection, sql, parameters))
 
     def batches(self, name: str) -> Iterator[pl.DataFrame]:
         """A table in one or more batches of bounded size."""
@@ -107,7 +109,16 @@ class Database:
 
     def _execute(self, statement: str) -> None:
         with self._reporting():
-            self.connection.execute(statement).complete()
+            self._interruptibly(lambda: self.connection.execute(statement).complete())
+
+    def _interruptibly(self, work: Callable[[], Result]) -> Result:
+        """Python sees Ctrl-C only between its own instructions, so this thread must not be the one inside DuckDB."""
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                return result_of(pool.submit(work))
+            except KeyboardInterrupt:
+                self.connection.interrupt()
+                raise
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

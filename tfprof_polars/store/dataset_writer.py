@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from tfprof_polars.schema import TABLES
 from tfprof_polars.store.layout import MANIFEST, PENDING, Manifest
 from tfprof_polars.store.locations import File, canonical, is_url, open_filesystem, remote_errors
 from tfprof_polars.store.parquet import write_parquet
+from tfprof_polars.waiting import result_of
 
 _SCRIPT = "views.sql"
 _LOCK = ".lock"
@@ -82,19 +84,7 @@ class DatasetWriter:
         """Write all files aside; take the old `profiles` file away; rename, with the new `profiles` file last."""
         names = [*(name for name in self.tables if name not in ("profiles", "failures")), "profiles"]
         with writing(self.location), self._aside(len(names)) as pending:
-
-            def write(name: str, path: str) -> None:
-                with self._create(path) as file:
-                    write_parquet(file, batches(name))
-
-            if pl.thread_pool_size() > 1:  # One table's encoding runs while another is being built.
-                pool = ThreadPoolExecutor(_TABLES_AT_ONCE)
-                try:
-                    list(pool.map(write, names, pending))
-                finally:
-                    pool.shutdown(cancel_futures=True)
-            else:
-                list(map(write, names, pending))
+            self._write_all(dict(zip(pending, names, strict=True)), batches)
             self.remove("profiles", profile_id)
             for name, path in zip(names, pending, strict=True):
                 self._rename(path, self._path(name, profile_id))
@@ -168,6 +158,32 @@ class DatasetWriter:
                 with suppress(Exception):
                     self._filesystem.rm_file(path)
             raise
+
+    def _write_all(self, names: dict[str, str], batches: Callable[[str], Iterator[pl.DataFrame]]) -> None:
+        """Write each path's table. With cores to spare, one table is encoded while another is being built."""
+        is_abandoned = threading.Event()
+
+        def unless_abandoned(name: str) -> Iterator[pl.DataFrame]:
+            for batch in batches(name):
+                yield batch
+                if is_abandoned.is_set():
+                    return
+
+        def write(path: str) -> None:
+            with self._create(path) as file:
+                write_parquet(file, unless_abandoned(names[path]))
+
+        if pl.thread_pool_size() == 1:
+            for path in names:
+                write(path)
+            return
+        pool = ThreadPoolExecutor(_TABLES_AT_ONCE)
+        try:
+            for future in [pool.submit(write, path) for path in names]:
+                result_of(future)
+        finally:
+            is_abandoned.set()
+            pool.shutdown(cancel_futures=True)
 
     def _replace(self, path: str, write: Callable[[IO[bytes]], object]) -> None:
         with writing(self.location), self._aside(1) as (pending,):

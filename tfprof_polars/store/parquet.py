@@ -25,7 +25,7 @@ def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
         file.write(empty)
         return
     # A file is one profile's, so statistics would let a reader skip little, and they take a third of the time.
-    options = _OPTIONS | {"metadata": metadata, "statistics": False}
+    options: dict[str, Any] = _OPTIONS | {"metadata": metadata, "statistics": False}
     if second is None:
         first.write_parquet(file, **options)
         return

@@ -1,0 +1,77 @@
+"""Write tables.md and commands.md from the product's own descriptions: `python docs/generate.py`."""
+
+from pathlib import Path
+
+import click
+
+import tfprof_polars as tp
+from tfprof_polars.cli import tfprof
+from tfprof_polars.query import catalog
+from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
+
+DOCS = Path(__file__).parent
+IDENTITY = ("profile_id", "run", "host")
+
+TABLES_INTRODUCTION = """\
+# Tables and views
+
+`python docs/generate.py` writes this page from `schema.py` and `sql/`. At the `tfprof sql` prompt, `.tables` and
+`.describe NAME` show the same.
+
+Every table and view always exists, even if empty. A column's name carries its unit, and `_ps` is picoseconds. NULL
+means not measured. Ids other than `profile_id` are unique only within a profile, so join on `profile_id` too.
+
+| Shared column | Meaning |
+|---|---|
+"""
+COMMANDS_INTRODUCTION = """\
+# Commands
+
+`python docs/generate.py` writes this page from each command's `--help`. [input.md](input.md) defines SOURCE.
+
+Results go to stdout; progress, warnings and errors go to stderr. A table fits the terminal and says what it cut; the
+other formats keep every row and name. JSON is an array of row objects. In CSV, text that starts with `=`, `+`, `-` or
+`@` gets a leading apostrophe, so that a spreadsheet does not run it. Control characters are always shown as escapes.
+
+| Exit code | Meaning |
+|---|---|
+| 0 | Done |
+| 1 | Failed |
+| 2 | Wrong usage |
+| 3 | `diff` found a regression |
+| 4 | Done in part: some inputs failed, or `diff` had too little data to judge |
+| 130, 141 | Stopped by Ctrl-C; by a closed pipe |
+"""
+
+
+def tables_page() -> str:
+    profiles = tp.load(DOCS.parent / "data/jax-train")
+    page = TABLES_INTRODUCTION + "".join(
+        f"| `{name}` | {catalog.describe_column('steps', name)} |\n" for name in IDENTITY
+    )
+    views = sorted(name for name in catalog.public_names() if name not in TABLES)
+    for title, names in (("Tables", list(TABLES)), ("Views", views)):
+        page += f"\n## {title}\n\n" + " · ".join(f"[{name}](#{name})" for name in names) + "\n"
+        for name in names:
+            columns = dict(profiles.sql(f"DESCRIBE {name}").select("column_name", "column_type").iter_rows())
+            shared = ", ".join(f"`{column}`" for column in IDENTITY if column in columns)
+            stored = " Exports store it." * (name in SUMMARY_VIEWS)
+            page += f"\n### {name}\n\n{catalog.describe(name)}{stored} Shared columns: {shared}.\n\n"
+            page += "| Column | Type | Meaning |\n|---|---|---|\n"
+            for column in (column for column in columns if column not in IDENTITY):
+                page += f"| `{column}` | {columns[column]} | {catalog.describe_column(name, column)} |\n"
+    return page
+
+
+def commands_page() -> str:
+    page, root = COMMANDS_INTRODUCTION, click.Context(tfprof, info_name="tfprof", terminal_width=100)
+    for name, command in tfprof.commands.items():
+        page += f"\n## {name}\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```\n"
+    return page
+
+
+PAGES = {"tables.md": tables_page, "commands.md": commands_page}
+
+if __name__ == "__main__":
+    for file_name, write in PAGES.items():
+        (DOCS / file_name).write_text(write(), encoding="utf-8")
