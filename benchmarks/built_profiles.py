@@ -46,9 +46,8 @@ def write_distinct_ops(folder: Path) -> None:
 
 def report(title: str, command: str, folder: Path) -> None:
     megabytes = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
-    print(
-        f"{command}, {title} ({megabytes:.0f} MB): {median([measure([TFPROF, command, '.'], folder) for _ in range(3)])}"
-    )
+    cost = median([measure([TFPROF, command, "."], folder) for _ in range(3)])
+    print(f"{command}, {title} ({megabytes:.0f} MB): {cost}", flush=True)
 
 
 for count in (250, 1000):

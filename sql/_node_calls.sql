@@ -1,7 +1,7 @@
 -- Every call of a node: StatsCalculator's records of RunMetadata, and the ops of an XSpace.
 -- Steps are the runs. A profile whose ops lie in no step is one run.
 CREATE VIEW _node_calls AS
-WITH calls AS (
+WITH calls AS NOT MATERIALIZED (
     SELECT
         profile_id, run, host, side, hlo_module_id, name, coalesce(op_type, '<>') AS node_type, step_id, event_id,
         run_order, start_ps, self_ps, self_ps AS call_ps, occurrences, memory_bytes
@@ -10,8 +10,7 @@ WITH calls AS (
     SELECT
         profile_id, run, host, side, hlo_module_id, name, coalesce(op_type, '<>'), step_id, event_id,
         NULL, start_ps, self_ps, CASE WHEN kernel IS NULL THEN self_ps ELSE min_time_ps END, occurrences, memory_bytes
-    FROM ops
-    WHERE profile_id NOT IN (SELECT profile_id FROM profiles WHERE format = 'run_metadata')
+    FROM _xspace_ops
 )
 SELECT
     calls.* EXCLUDE (event_id),

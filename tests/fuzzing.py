@@ -47,7 +47,7 @@ def check_input(data):
     found = sniff.detect(data)
     with suppress(ProfileError):
         if found.is_run:
-            run_metadata.read_records(buffer)
+            run_metadata.read_records([run_metadata.as_run_metadata(buffer)] * 2)
         elif found.is_graph:
             run_metadata.read_graph(buffer)
         elif data.endswith(b"#"):

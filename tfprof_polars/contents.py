@@ -82,6 +82,13 @@ class Contents:
             return self._each(name, TABLES[name].dtypes, lambda profile: profile.table(name, self.selection))
         if name == "_op_sums":
             return self._each(name, OP_SUMS, lambda profile: profile.op_sums(self.selection))
+        if name == "_xspace_ops":
+            ops = TABLES["ops"]
+            return self._each(
+                name,
+                ops.dtypes,
+                lambda one: ops.empty if isinstance(one, RunProfile) else one.table("ops", self.selection),
+            )
         if name == "_memory_highs":
             return self._each(
                 name, TABLES["memory_events"].dtypes, lambda profile: profile.memory_highs(self.selection)

@@ -1,5 +1,6 @@
 """Plans an export against what the target already holds, and sees its tasks through."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -21,7 +22,7 @@ from tfprof_polars.waiting import finished
 OpenExecutor = Callable[[int], AbstractContextManager[Executor]]
 Advance = Callable[[int, int], None]
 
-_LEAST_TASKS = 16  # So that even a small export has work for several workers.
+_LEAST_TASKS = 2 * (os.cpu_count() or 1)  # So that even a small export has work for every core.
 
 
 def export_sources(

@@ -16,8 +16,8 @@ from tfprof_polars.schema import SUMMARY_VIEWS, TABLES, Identity
 from tfprof_polars.store.dataset_writer import DatasetWriter
 from tfprof_polars.store.sources import Capture, Failure
 
-_TASK_PROFILES = 24
-_TASK_BYTES = 24 << 20
+_TASK_PROFILES = 12
+_TASK_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Flags
+from tfprof_polars.arrays import Flags, positions
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.sniff import HEAD_BYTES, Format, detect
-from tfprof_polars.formats.wire import Messages, Wire, open_messages
+from tfprof_polars.formats.wire import Wire, open_messages
 
 _RECORD = {
     "node_name": (1, Wire.TEXT),
@@ -29,26 +29,40 @@ _TEXT_MESSAGES = {
 }
 
 
-def read_records(data: Flags) -> pl.DataFrame:
-    """A row for each NodeExecStats of one run, in file order, with its `device` and `memory_bytes`."""
-    found, message = _open(data)
+def as_run_metadata(data: Flags) -> bytes:
+    """One run in any of its encodings, as binary RunMetadata."""
+    found, binary = _binary(data)
     if not found.is_run:
         raise ProfileError("is a GraphDef, not a profile")
-    step_stats = message.single(1) if found in (Format.RUN_METADATA, Format.RUN_METADATA_TEXT) else message
-    devices, _ = step_stats.repeated(1, limits.PLANES, "devices")
+    return binary.tobytes() if found in (Format.RUN_METADATA, Format.RUN_METADATA_TEXT) else _as_field(binary.tobytes())
+
+
+def read_records(runs: Sequence[bytes]) -> list[pl.DataFrame]:
+    """For each run, a row for each NodeExecStats in file order, with its `device` and `memory_bytes`.
+
+    Runs repeat their names, so reading many together handles each name once.
+    """
+    # A single run is read as it is, so that damage is reported at its offset in the file.
+    whole = open_messages(np.frombuffer(runs[0] if len(runs) == 1 else b"".join(map(_as_field, runs)), np.uint8))
+    messages = whole if len(runs) == 1 else whole.repeated(1)[0]
+    devices, device_runs = messages.single(1).repeated(1, limits.LINES, "devices")
     records, owners = devices.repeated(2, what="node records")
-    if not len(records):
+    counts = np.bincount(device_runs[owners], minlength=len(runs))
+    if not counts.all():
         raise ProfileError("holds no node records; record it with trace_level=FULL_TRACE")
     allocators, allocating = records.repeated(6)
     memory = np.zeros(len(records), np.int64)
-    np.add.at(memory, allocating, allocators.read({"bytes": (2, Wire.INT)})["bytes"].fill_null(0).to_numpy())
-    device = devices.read({"device": (1, Wire.TEXT)})["device"].gather(owners)
-    return records.read(_RECORD).hstack([device, pl.Series("memory_bytes", memory)])
+    np.add.at(memory, allocating, allocators.read({"bytes": (2, Wire.INT)}, with_defaults=True)["bytes"].to_numpy())
+    device = devices.read({"device": (1, Wire.TEXT)}, with_defaults=True)["device"][positions(owners)]
+    rows = records.read(_RECORD, with_defaults=True).hstack([device, pl.Series("memory_bytes", memory)])
+    return [
+        rows.slice(end - count, count) for end, count in zip(np.cumsum(counts).tolist(), counts.tolist(), strict=True)
+    ]
 
 
 def read_graph(data: Flags) -> pl.DataFrame:
     """The `name`, `op` and `data_format` of each node."""
-    nodes, _ = _open(data)[1].repeated(1, what="nodes")
+    nodes, _ = open_messages(_binary(data)[1]).repeated(1, what="nodes")
     attributes, owners = nodes.repeated(5)
     is_format = attributes.read({"key": (1, Wire.TEXT)})["key"].eq_missing("data_format").to_numpy()
     formats = attributes.take(np.flatnonzero(is_format)).single(2).read({"text": (2, Wire.TEXT)})["text"]
@@ -56,9 +70,14 @@ def read_graph(data: Flags) -> pl.DataFrame:
     return nodes.read({"name": (1, Wire.TEXT), "op": (2, Wire.TEXT)}).hstack([data_format])
 
 
-def _open(data: Flags) -> tuple[Format, Messages]:
+def _as_field(message: bytes) -> bytes:
+    """As field 1 of another message, its length in five bytes."""
+    return b"\n" + bytes(len(message) >> shift & 127 | 128 * (shift < 28) for shift in range(0, 35, 7)) + message
+
+
+def _binary(data: Flags) -> tuple[Format, Flags]:
     found = detect(data[:HEAD_BYTES].tobytes())
-    return found, open_messages(_from_text(data, _TEXT_MESSAGES[found]) if found in _TEXT_MESSAGES else data)
+    return found, _from_text(data, _TEXT_MESSAGES[found]) if found in _TEXT_MESSAGES else data
 
 
 def _from_text(data: Flags, message_name: str) -> Flags:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Flags, Indices, Longs, Mask, nullable, positions, repeated, table
+from tfprof_polars.arrays import Array, Flags, Indices, Longs, Mask, nullable, positions, table
 from tfprof_polars.formats import _scanner
 from tfprof_polars.formats.contents import release_pages
 from tfprof_polars.formats.wire import DamageError, Fields, Messages, RawStats, Wire, to_text
@@ -94,7 +94,7 @@ class ScannedMessages(Messages):
             tags, values, texts = _scanner.pick(
                 self.data, self.starts, self.ends, self.rows, self.count, slot_of_tag, is_text
             )
-        decoded = [raw.decode(errors="replace") for raw in texts]
+        decoded = _decoded([*texts, b"" if with_defaults else None])
         return table(
             **{
                 name: _column(wire, values[slot_of[name]], tags[slot_of[name]] == tag_of[name], decoded, with_defaults)
@@ -110,6 +110,8 @@ class ScannedMessages(Messages):
                 room = _scanner.count(self.data, self.starts, self.ends, tag)
                 limits.refuse_above(room, limits.RECORDS, "stats in one place")
             found = RawStats(*_scanner.stats(self.data, self.starts, self.ends, tag, room, with_bytes))
+        if len(found.keys) * 16 < room:  # A table that is kept must not hold on to all that room.
+            found = RawStats(found.owners, found.keys.copy(), found.numbers.copy(), found.values.copy(), found.texts)
         return found._replace(owners=self.rows.take(found.owners))
 
     def first_int(self, number: int) -> Longs:
@@ -124,10 +126,14 @@ class ScannedMessages(Messages):
         return pl.Series([to_text(self.data[start:end].tobytes()) for start, end in ranges], dtype=pl.String)
 
 
-def _column(wire: Wire, values: Longs, is_set: Mask, texts: list[str], with_defaults: bool) -> pl.Series:
+def _column(wire: Wire, values: Longs, is_set: Mask, texts: pl.Series, with_defaults: bool) -> pl.Series:
     if wire is Wire.INT:
         return pl.Series(values) if with_defaults else nullable(values, is_set)
-    absent = "" if with_defaults else None
-    if not is_set.any():
-        return repeated(absent, pl.String(), len(values))
-    return pl.Series([*texts, absent], dtype=pl.String)[positions(np.where(is_set, values, len(texts)))]
+    return texts[positions(np.where(is_set, values, len(texts) - 1))]  # The last stands for an absent field.
+
+
+def _decoded(texts: list[bytes | None]) -> pl.Series:
+    try:
+        return pl.Series(texts, dtype=pl.Binary).cast(pl.String)
+    except (pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
+        return pl.Series([None if raw is None else to_text(raw) for raw in texts], dtype=pl.String)

@@ -1,13 +1,12 @@
 """From the files of one profile to its tables, or to one line that says why not."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Protocol
 
 import polars as pl
 
-from tfprof_polars.arrays import Flags
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats import run_metadata, sniff
 from tfprof_polars.formats.contents import MAPPED_FROM_BYTES, Contents, read_contents
@@ -20,6 +19,7 @@ from tfprof_polars.ingest.vocabulary import find_plane
 from tfprof_polars.ingest.xspace_profile import XSpaceProfile
 from tfprof_polars.schema import Identity
 
+_RUNS_AT_ONCE = 50
 _NOT_A_PROFILE = "is not a profile: it is neither an XSpace (*.xplane.pb) nor RunMetadata"
 _NO_RECORDS = "is not a profile: it holds no step_stats; record with trace_level=FULL_TRACE"
 
@@ -50,22 +50,44 @@ def read_xspace(identity: Identity, file: File, *, salvage: bool) -> Profile:
 
 def read_runs(identity: Identity, runs: Sequence[File], graphs: Sequence[File]) -> Profile:
     """A bad file costs its own run, not the folder's."""
-    skipped = {}
+    skipped: dict[str, str] = {}
 
-    def each(files: Sequence[File], read: Callable[[Flags], pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]]:
-        for file in files:
-            try:
-                with naming(file):
-                    rows = read(_whole_contents(file).data)
-            except ProfileError as error:
-                skipped[file.label] = str(error)
-            else:
-                yield PurePosixPath(file.label).name, rows
-        if files is runs and all(file.label in skipped for file in runs):
+    @contextmanager
+    def skipping(file: File) -> Iterator[None]:
+        try:
+            with naming(file):
+                yield
+        except ProfileError as error:
+            skipped[file.label] = str(error)
+
+    def decode(batch: list[tuple[File, bytes]]) -> Iterator[tuple[str, pl.DataFrame]]:
+        names = [PurePosixPath(file.label).name for file, _ in batch]
+        try:
+            frames = run_metadata.read_records([data for _, data in batch])
+        except ProfileError:  # One by one, to learn which.
+            for name, (file, data) in zip(names, batch, strict=True):
+                frames = []
+                with skipping(file):
+                    frames = run_metadata.read_records([data])
+                yield from ((name, frame) for frame in frames)
+        else:
+            yield from zip(names, frames, strict=True)
+
+    def records() -> Iterator[tuple[str, pl.DataFrame]]:
+        for first in range(0, len(runs), _RUNS_AT_ONCE):
+            batch = []
+            for file in runs[first : first + _RUNS_AT_ONCE]:
+                with skipping(file):
+                    batch.append((file, run_metadata.as_run_metadata(_whole_contents(file).data)))
+            yield from decode(batch) if batch else ()
+        if all(file.label in skipped for file in runs):
             raise ProfileError("\n".join(skipped.values()))
 
-    nodes = pl.concat([NO_GRAPH, *(rows for _, rows in each(graphs, run_metadata.read_graph))]).drop_nulls("name")
-    profile = RunProfile(identity, each(runs, run_metadata.read_records), nodes)
+    nodes = [NO_GRAPH]
+    for file in graphs:
+        with skipping(file):
+            nodes.append(run_metadata.read_graph(_whole_contents(file).data))
+    profile = RunProfile(identity, records(), pl.concat(nodes).drop_nulls("name"))
     profile.skipped = skipped
     return profile
 

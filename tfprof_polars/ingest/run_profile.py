@@ -28,7 +28,7 @@ class RunProfile(Profile):
             self._run_names.append(name)
             frames.append(frame)
             limits.refuse_above(count := count + frame.height, limits.RECORDS, "node records")
-        records = pl.concat(frames).fill_null("").fill_null(0)
+        records = pl.concat(frames)
         sources = records.select(SOURCE).unique(maintain_order=True).with_row_index("source")
         records = records.join(sources, on=SOURCE, maintain_order="left").drop(SOURCE)
         described = run_records.describe_sources(sources, graph)
@@ -83,7 +83,7 @@ class RunProfile(Profile):
             case "ops":
                 yield self._ops
             case "node_records":
-                yield run_records.node_records(records, sources)
+                yield self._node_records
             case "graph_nodes":
                 yield run_records.graph_nodes(records, sources, self._graph)
             case "steps":
@@ -101,6 +101,10 @@ class RunProfile(Profile):
     @cached_property
     def _ops(self) -> pl.DataFrame:
         return run_records.op_records(self._records, self._sources)
+
+    @cached_property
+    def _node_records(self) -> pl.DataFrame:
+        return run_records.node_records(self._records, self._sources)
 
     @cached_property
     def _planes(self) -> pl.DataFrame:

@@ -39,8 +39,8 @@ def device_utilization(ops: pl.LazyFrame) -> pl.LazyFrame:
     return (
         ops.with_columns(end_ps=start + pl.col("duration_ps"))
         .with_columns(start_ps=end - pl.col("duration_ps"))
-        .group_by(*PROFILE, "device")
-        .agg(gaps_ps=gaps, window_ps=end.max() - start.min())
+        .group_by("profile_id", "device")
+        .agg(pl.col("run", "host").first(), gaps_ps=gaps, window_ps=end.max() - start.min())
         .with_columns(busy_ps=pl.col("window_ps") - pl.col("gaps_ps"))
         .select(
             pl.col(*PROFILE, "device").cast(pl.String),

@@ -132,7 +132,7 @@ def roofline(axes: Axes, ops: pl.DataFrame) -> None:
         axes.legend(loc="lower right")
     axes.set(xscale="log", yscale="log", xlabel="FLOP per byte", ylabel="GFLOP/s")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:,g}")
+        axis.set_major_formatter("{x:,.12g}")
         axis.set_minor_formatter("")
 
 

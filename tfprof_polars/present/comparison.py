@@ -12,7 +12,7 @@ from tfprof_polars.present.terminal import Column, heading, names, note, numbers
 from tfprof_polars.present.text import MISSING, or_missing, show_ms, words
 
 _signed_ms = or_missing(lambda value: "+" * (value > 0) + show_ms(value))
-_signed_percent = or_missing(lambda value: f"{value:+.0f}%" if abs(value) < 1000 else f"x{value / 100 + 1:.2g}")
+_signed_percent = or_missing(lambda value: f"{value:+.0f}%" if abs(value) < 1000 else f"x{value / 100 + 1:.0f}")
 
 
 def print_comparison(out: Console, comparison: Comparison, by: str, top: int) -> None:
