@@ -64,7 +64,10 @@ def tables_page() -> str:
 
 
 def commands_page() -> str:
-    page, root = COMMANDS_INTRODUCTION, click.Context(tfprof, info_name="tfprof", terminal_width=100)
+    page, root = (
+        COMMANDS_INTRODUCTION,
+        click.Context(tfprof, info_name="tfprof", terminal_width=100, **tfprof.context_settings),
+    )
     for name, command in tfprof.commands.items():
         page += f"\n## {name}\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```\n"
     return page
