@@ -9,7 +9,7 @@ import polars as pl
 
 import tfprof_polars as tp
 from tfprof_polars.query import catalog
-from tfprof_polars.query.database import connect
+from tfprof_polars.query.connection import connect
 
 INPUTS = {"op_metrics": "ops", "device_utilization": "ops", "step_summary": "steps", "node_type_summary": "ops"}
 

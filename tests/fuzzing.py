@@ -10,8 +10,11 @@ from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats import run_metadata, sniff, wire, xevents
 from tfprof_polars.formats.descriptors import Field, message_classes
 from tfprof_polars.formats.hlo import read_instructions
+from tfprof_polars.formats.outline import Outline
+from tfprof_polars.formats.projection import Projection
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest.annotations import annotation_stats
+from tfprof_polars.ingest.opening import begin_scan
 
 VALUES = [(2, "double"), (3, "uint"), (4, "int"), (5, "bytes"), (6, "bytes"), (7, "uint")]
 REFERENCE = message_classes(
@@ -73,12 +76,13 @@ def check_input(data):
 
 
 def _read(buffer):
-    space = XSpace(buffer)
+    space = XSpace(outline := Outline(buffer))
     space.plane_stats(), space.event_type_stats(with_bytes=True), space.errors()
     shared = [frozenset(["text", "ref", "hlo_op"])] * space.planes.height
     own = {name: name for name in ("id", "real", "_p")}
-    projection = xevents.Projection(space.lines["plane_id"].to_numpy(), shared, own, frozenset(["real"]))
-    return space, xevents.read_events(space, projection), pl.concat(xevents.read_event_stats(space))
+    projection = Projection(space.lines["plane_id"].to_numpy(), shared, own, frozenset(["real"]))
+    events = xevents.read_events(space, projection, begin_scan(outline, projection))
+    return space, events, pl.concat(xevents.read_event_stats(space))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from tfprof_polars.store.exports import Export, literal
 from tfprof_polars.store.sources import Failure
 
 if TYPE_CHECKING:
-    from tfprof_polars.query.database import Connection
+    from tfprof_polars.query.connection import Connection
 
 _SMALL_ROWS = 20_000
 

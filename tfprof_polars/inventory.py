@@ -1,22 +1,25 @@
 """All the profiles that some sources hold, with their run names, before any profile file is read."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tfprof_polars.errors import DatasetError, ProfileError, TfprofError
-from tfprof_polars.ingest.profile import Profile
-from tfprof_polars.ingest.reading import read_runs, read_xspace
-from tfprof_polars.schema import Identity
-from tfprof_polars.store.exports import Export, open_export
+from tfprof_polars.identity import Identity
+from tfprof_polars.ingest.opening import opening_ahead
 from tfprof_polars.store.locations import canonical, is_url
 from tfprof_polars.store.run_names import choose_runs, name_runs, place_of
 from tfprof_polars.store.sources import Capture, Failure, Findings
 
+if TYPE_CHECKING:
+    from tfprof_polars.ingest.profile import Profile
+    from tfprof_polars.store.exports import Export
+
 
 @dataclass(frozen=True)
 class StoredProfile:
-    export: Export
+    export: "Export"
     identity: Identity
     stored_run: str  # Its run's name in the export, which another source's run may have taken.
 
@@ -25,7 +28,7 @@ class StoredProfile:
 class Inventory:
     captures: list[Capture]
     stored: list[StoredProfile]
-    exports: list[Export]
+    exports: list["Export"]
     failures: list[Failure]
     searched: list[str]  # The sources of which nothing was filtered out.
 
@@ -37,6 +40,8 @@ class Inventory:
         stored: dict[str, StoredProfile] = {}
         exports = []
         for location in dict.fromkeys(findings.exports):
+            from tfprof_polars.store.exports import open_export
+
             try:
                 export = open_export(location)
                 for identity in read_identities(export):
@@ -79,16 +84,22 @@ class Inventory:
             searched=[] if run or latest else self.searched,
         )
 
+    def reading_ahead(self, *, salvage: bool) -> AbstractContextManager[None]:
+        """Scan the first profile while the caller imports Polars, which this module is careful not to."""
+        if self.captures and self.captures[0].graphs is None:
+            return opening_ahead(self.captures[0].files[0], salvage=salvage)
+        return nullcontext()
 
-def read_identities(export: Export) -> list[Identity]:
+
+def read_identities(export: "Export") -> list[Identity]:
     identities = [Identity(*row) for row in read_rows(export, "profiles", Identity._fields)]
     return sorted(identities, key=lambda identity: (identity.run, identity.host))
 
 
-def read_rows(export: Export, table: str, columns: Sequence[str]) -> list[tuple[Any, ...]]:
+def read_rows(export: "Export", table: str, columns: Sequence[str]) -> list[tuple[Any, ...]]:
     import duckdb
 
-    from tfprof_polars.query.database import connect
+    from tfprof_polars.query.connection import connect
 
     with connect() as connection:
         export.attach(connection)
@@ -100,13 +111,15 @@ def read_rows(export: Export, table: str, columns: Sequence[str]) -> list[tuple[
             raise DatasetError(f"{export.label}: {str(error).splitlines()[0]}") from None
 
 
-def read_capture(capture: Capture, *, salvage: bool) -> Profile:
+def read_capture(capture: Capture, *, salvage: bool) -> "Profile":
+    from tfprof_polars.ingest.reading import read_runs, read_xspace
+
     if capture.graphs is None:
         return read_xspace(capture.identity, capture.files[0], salvage=salvage)
     return read_runs(capture.identity, capture.files, capture.graphs)
 
 
-def skipped_files(profile: Profile) -> list[Failure]:
+def skipped_files(profile: "Profile") -> list[Failure]:
     return [Failure.at(location, cause) for location, cause in profile.skipped.items()]
 
 

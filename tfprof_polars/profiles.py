@@ -14,11 +14,11 @@ import polars as pl
 
 from tfprof_polars.contents import Contents
 from tfprof_polars.errors import ProfileError, QueryError
+from tfprof_polars.identity import Identity
 from tfprof_polars.ingest.profile import Profile, Selection
 from tfprof_polars.ingest.reading import read_xspace
 from tfprof_polars.inventory import Inventory, all_failed, read_capture, skipped_files
 from tfprof_polars.query import catalog
-from tfprof_polars.schema import Identity
 from tfprof_polars.store.locations import from_user
 from tfprof_polars.store.sources import Failure
 
@@ -110,21 +110,20 @@ def load(
     """
     single = (str, os.PathLike, bytes, bytearray, memoryview)
     flat = [one for source in sources for one in ([source] if isinstance(source, single) else source)]
-    profiles, failures = open_profiles(flat, run, latest, Selection(device, steps), salvage)
+    if steps is not None and (not isinstance(steps, slice) or steps.step not in (None, 1)):
+        raise ValueError("steps must be a slice without a stride, such as slice(5, None)")
+    locations = [from_user(source) for source in flat if isinstance(source, str | os.PathLike)]
+    in_memory = [bytes(source) for source in flat if not isinstance(source, str | os.PathLike)]
+    inventory = Inventory.of(locations).choosing(run, latest=latest)
+    profiles, failures = open_profiles(inventory, Selection(device, steps), salvage, in_memory)
     for failure in failures:
         warnings.warn(failure.message, stacklevel=2)
     return profiles
 
 
 def open_profiles(
-    sources: Sequence[Source], run: str | None, latest: bool, selection: Selection, salvage: bool
+    inventory: Inventory, selection: Selection, salvage: bool, in_memory: Sequence[bytes] = ()
 ) -> tuple[Profiles, list[Failure]]:
-    if selection.steps is not None and (
-        not isinstance(selection.steps, slice) or selection.steps.step not in (None, 1)
-    ):
-        raise ValueError("steps must be a slice without a stride, such as slice(5, None)")
-    locations = [from_user(source) for source in sources if isinstance(source, str | os.PathLike)]
-    inventory = Inventory.of(locations).choosing(run, latest=latest)
     imported: list[Profile] = []
     failures = list(inventory.failures)
     for capture in inventory.captures:
@@ -133,7 +132,7 @@ def open_profiles(
             failures += skipped_files(imported[-1])
         except ProfileError as error:
             failures.append(Failure(capture.identity, str(error)))
-    for data in dict.fromkeys(bytes(source) for source in sources if not isinstance(source, str | os.PathLike)):
+    for data in dict.fromkeys(in_memory):
         imported.append(_from_bytes(data, salvage=salvage))
     if not imported and not inventory.exports:
         raise all_failed(failures)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tfprof_polars.arrays import repeated, table
+from tfprof_polars.series import repeated, table
 
 FORMAT_VERSION = 1
 
@@ -23,17 +23,6 @@ STEP_CATEGORIES = (
     "host_compute",
     "other",
 )
-
-
-class Identity(NamedTuple):
-    """The columns of `profiles` that are known before its file is read."""
-
-    profile_id: str
-    run: str
-    host: str
-    path: str
-    run_path: str
-    fingerprint: str
 
 
 class Column(NamedTuple):

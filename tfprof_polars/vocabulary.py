@@ -3,6 +3,7 @@
 Each enum's value is today's spelling, so `HostEvent.FUNCTION_RUN.value` is the look-up from type to name.
 """
 
+from tfprof_polars.ingest.op_names import find_op_event
 from tfprof_polars.ingest.vocabulary import (
     HostEvent,
     Line,
@@ -10,7 +11,6 @@ from tfprof_polars.ingest.vocabulary import (
     Stat,
     find_host_event,
     find_line,
-    find_op_event,
     find_plane,
     find_stat,
     is_internal,

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
 from tfprof_polars.formats import wire
-from tfprof_polars.formats.xspace import XSpace
+from tfprof_polars.formats.outline import Outline
 
 needs_scanner = pytest.mark.skipif(not wire.IS_COMPILED, reason="built without a compiler")
 RAW_TABLES = ("planes", "lines", "event_types", "events", "event_stats", "event_type_stats", "plane_stats")
@@ -119,4 +119,4 @@ def test_a_long_line_is_the_same_across_pieces_threads_and_batches(tmp_path):
 
 def test_a_length_field_is_not_trusted():
     with pytest.raises(tp.ProfileError, match="damaged"):
-        XSpace(np.frombuffer(field(1, b"\x1a" + varint(1 << 62)), np.uint8))
+        Outline(np.frombuffer(field(1, b"\x1a" + varint(1 << 62)), np.uint8))

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tfprof_polars.errors import TfprofError
+from tfprof_polars.threads import core_count
 
 _CONNECT_SECONDS = 15
 
@@ -24,7 +25,7 @@ def open_executor(task_count: int, jobs: int | None, scheduler: str | None) -> I
     elif task_count == 1:
         yield InProcess()
     else:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = core_count()
         workers = min(jobs or cores, task_count)
         pool = _Processes(workers, threads=max(1, cores // workers))
         try:

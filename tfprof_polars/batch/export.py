@@ -14,10 +14,10 @@ from tfprof_polars.contents import Contents, failure_rows
 from tfprof_polars.errors import DatasetError, TfprofError
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.inventory import Inventory, StoredProfile, all_failed, read_rows
-from tfprof_polars.store.layout import Manifest
+from tfprof_polars.store.manifest import Manifest
 from tfprof_polars.store.run_names import name_runs, place_of
 from tfprof_polars.store.sources import Capture, Failure
-from tfprof_polars.waiting import finished
+from tfprof_polars.threads import finished
 
 OpenExecutor = Callable[[int], AbstractContextManager[Executor]]
 Advance = Callable[[int, int], None]

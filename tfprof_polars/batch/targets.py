@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from tfprof_polars.errors import DatasetError
+from tfprof_polars.identity import Identity
 from tfprof_polars.inventory import read_identities
-from tfprof_polars.query.database import connect
+from tfprof_polars.query.connection import connect
 from tfprof_polars.query.scripts import dataset_script, describe_and_add_views
-from tfprof_polars.schema import Identity
 from tfprof_polars.store.database_writer import replace_database
 from tfprof_polars.store.dataset_writer import DatasetWriter, locked, writing
 from tfprof_polars.store.exports import DatabaseFile, Dataset, Export
-from tfprof_polars.store.layout import Manifest
 from tfprof_polars.store.locations import canonical
+from tfprof_polars.store.manifest import Manifest
 from tfprof_polars.store.walking import kind_of
 
 

@@ -10,10 +10,12 @@ import polars as pl
 
 from tfprof_polars.contents import Contents
 from tfprof_polars.errors import ProfileError
+from tfprof_polars.identity import Identity
 from tfprof_polars.ingest.profile import Profile, Selection
 from tfprof_polars.inventory import StoredProfile, read_capture, skipped_files
-from tfprof_polars.query.database import Database, connect
-from tfprof_polars.schema import SUMMARY_VIEWS, TABLES, Identity
+from tfprof_polars.query.connection import connect
+from tfprof_polars.query.database import Database
+from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.store.dataset_writer import DatasetWriter
 from tfprof_polars.store.sources import Capture, Failure
 
@@ -64,7 +66,8 @@ def run_task(items: Sequence[Item], writer: DatasetWriter, salvage: bool) -> Out
     imported = [item.source for item in opened if isinstance(item.source, Profile)]
     stored = [item.source for item in opened if isinstance(item.source, StoredProfile)]
     contents = Contents(imported, stored, list({profile.export: None for profile in stored}))
-    with connect(pl.thread_pool_size()) as connection:
+    with connect() as connection:
+        connection.execute(f"SET threads = {pl.thread_pool_size()}").complete()
         rows = _Rows(contents, Database(contents, connection))
         for item in opened:
             try:

@@ -1,7 +1,6 @@
 """The options and behaviour that commands share."""
 
 import re
-import threading
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import reduce, wraps
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
     from tfprof_polars.profiles import Profiles
 
 Callback = Callable[..., Any]
-
-_NEEDED_AFTER_READING = ("duckdb", "rich.console", "rich.table")
 
 
 class Exit(IntEnum):
@@ -72,14 +69,19 @@ narrowing_options = stacked(
 
 def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Profiles", bool]:
     """The profiles, and whether all could be read. What could not, and what was salvaged, is said on stderr."""
-    from tfprof_polars.ingest.profile import Selection
-    from tfprof_polars.present.text import one_line
-    from tfprof_polars.profiles import failures_within_runs, open_profiles
+    from tfprof_polars.inventory import Inventory
+    from tfprof_polars.store.locations import from_user
 
-    # These load while the scanner, which needs no GIL, reads the files.
-    threading.Thread(target=lambda: list(map(import_module, _NEEDED_AFTER_READING))).start()
-    selection = Selection(options["device"], options["steps"])
-    profiles, failures = open_profiles(sources, options["run"], options["latest"], selection, options["salvage"])
+    inventory = Inventory.of(map(from_user, sources)).choosing(options["run"], latest=options["latest"])
+    # Importing holds the GIL for half a second. Scanning and connecting need none, so they begin first.
+    with inventory.reading_ahead(salvage=options["salvage"]):
+        import_module("tfprof_polars.query.connection").connect_ahead()
+        from tfprof_polars.ingest.profile import Selection
+        from tfprof_polars.present.text import one_line
+        from tfprof_polars.profiles import failures_within_runs, open_profiles
+
+        selection = Selection(options["device"], options["steps"])
+        profiles, failures = open_profiles(inventory, selection, options["salvage"])
     for message in dict.fromkeys(
         [*(failure.message for failure in failures), *failures_within_runs(profiles)["message"]]
     ):

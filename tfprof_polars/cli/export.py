@@ -57,8 +57,8 @@ def command(
     from tfprof_polars.batch.export import export_sources
     from tfprof_polars.inventory import Inventory
     from tfprof_polars.present.text import one_line, plural
-    from tfprof_polars.store.layout import Manifest
     from tfprof_polars.store.locations import from_user
+    from tfprof_polars.store.manifest import Manifest
 
     try:
         chosen = Manifest.choosing([name.strip() for names in tables for name in names.split(",")]) if tables else None

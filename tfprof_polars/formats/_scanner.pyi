@@ -14,8 +14,11 @@ def pick(
 def first_varints(data: Flags, starts: Longs, ends: Longs, number: int) -> Longs:
     """The first element of a repeated integer field, packed or not; -1 if it has none."""
 
-def cut(data: Flags, starts: Longs, ends: Longs, tag: int, most: int) -> Longs:
-    """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag."""
+def cut(data: Flags, starts: Longs, ends: Longs, tag: int, most: int) -> tuple[Longs, Longs]:
+    """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag.
+
+    Then such rows for ranges that cover all other fields; two at most for a piece, so that they stay few.
+    """
 
 def stats(
     data: Flags, starts: Longs, ends: Longs, tag: int, room: int, with_bytes: bool
@@ -25,21 +28,22 @@ def stats(
 class EventScanner:
     """Reads the events of XLine pieces. Each thread needs its own."""
 
-    def __init__(self, data: Flags, is_real: list[bool], piece_events: int) -> None:
+    def __init__(self, data: Flags, is_real: list[bool]) -> None:
         """`is_real` says of each own slot whether it holds the bits of doubles."""
 
     def set_roles(self, roles: dict[int, int]) -> None:
         """Map the plane's stat ids to an own slot, or to -2 for a shared stat."""
 
     def scan(
-        self, start: int, stop: int, group: int, kinds: Indices, offsets: Longs, durations: Longs
-    ) -> dict[int, tuple[Indices, Longs]]:
-        """Fill the columns; return each own slot's (events, values), valid until the next scan.
+        self, start: int, stop: int, group: int, first: int, kinds: Indices, offsets: Longs, durations: Longs
+    ) -> tuple[list[bytes], dict[int, tuple[Indices, Longs]]]:
+        """Fill the columns from row `first`. Return the keys of the new kinds, and each own slot's (events, values).
 
-        The last slot holds num_occurrences.
+        A key is the group and metadata id as two native Int64, then the shared stats as XEvent fields. The last slot
+        holds num_occurrences.
         """
 
-    def kind_keys(self) -> list[bytes]:
-        """Each kind's group and metadata id as two native Int64, then its shared stats as XEvent fields."""
-
     def non_ascii_texts(self) -> list[bytes]: ...
+
+def renumber(kinds: Indices, numbers: Indices) -> None:
+    """`kinds[:] = numbers[kinds]`, unchecked."""

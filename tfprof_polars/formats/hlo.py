@@ -46,10 +46,11 @@ def _stack_frames(indexes: Messages) -> pl.DataFrame:
     files, file_modules = indexes.repeated(1)
     locations, location_modules = indexes.repeated(3)
     frames, frame_modules = indexes.repeated(4)
+    names = pl.DataFrame({"frame_file": files.texts()}, {"frame_file": pl.String})
     location_fields = {"file": (1, Wire.INT), "frame_line": (3, Wire.INT)}
     return (
         numbered(frames.read({"location": (1, Wire.INT)}), frame_modules, "frame")
         .join(numbered(locations.read(location_fields), location_modules, "location"), on=["module", "location"])
-        .join(numbered(files.texts().to_frame("frame_file"), file_modules, "file"), on=["module", "file"])
+        .join(numbered(names, file_modules, "file"), on=["module", "file"])
         .drop("location", "file")
     )

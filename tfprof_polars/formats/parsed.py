@@ -6,19 +6,15 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from google.protobuf.message import DecodeError
 
 from tfprof_polars import limits
 from tfprof_polars.arrays import Array, Flags, Indices, Longs
 from tfprof_polars.formats.descriptors import Field, message_classes
-from tfprof_polars.formats.wire import DamageError, Fields, Messages, RawStats, Wire, to_text
+from tfprof_polars.formats.wire import DamageError, Fields, Messages, RawStats, Scalars, Wire, to_text
 
 _PROTOBUF_BYTES = (1 << 31) - 1
-_READERS: dict[Wire, tuple[str, Any, type[pl.DataType]]] = {
-    Wire.INT: ("int", int, pl.Int64),
-    Wire.TEXT: ("bytes", to_text, pl.String),
-}
+_TYPES = {Wire.INT: "int", Wire.TEXT: "bytes"}
 _STAT_VALUES = {"double": "double", "uint": "int", "int": "int", "text": "bytes", "bytes": "bytes", "reference": "int"}
 _STAT = (
     Field(1, "key", "int"),
@@ -56,20 +52,20 @@ class ParsedMessages(Messages):
     def single(self, number: int) -> Self:
         return type(self)([b"".join(row) for row in self._elements(number, "bytes")])
 
-    def read(self, fields: Fields, oneof: Collection[str] = (), *, with_defaults: bool = False) -> pl.DataFrame:
+    def scalars(self, fields: Fields, oneof: Collection[str] = ()) -> Scalars:
         declared = [
-            Field(number, name, _READERS[wire][0], in_oneof=name in oneof) for name, (number, wire) in fields.items()
+            Field(number, name, _TYPES[wire], in_oneof=name in oneof) for name, (number, wire) in fields.items()
         ]
         messages = list(self._parse(*declared))
-        columns = []
+        found = Scalars(fields, {}, {}, [])
         for name, (_, wire) in fields.items():
-            _, convert, dtype = _READERS[wire]
-            values = [
-                convert(getattr(message, name)) if with_defaults or message.HasField(name) else None
-                for message in messages
-            ]
-            columns.append(pl.Series(name, values, dtype))
-        return pl.DataFrame(columns)
+            values = [getattr(message, name) for message in messages]
+            if wire is Wire.TEXT:
+                found.texts.extend(values)
+                values = list(range(len(found.texts) - len(values), len(found.texts)))
+            found.values[name] = np.array(values, np.int64)
+            found.is_set[name] = np.array([message.HasField(name) for message in messages], np.bool_)
+        return found
 
     def stats(self, number: int, *, with_bytes: bool) -> RawStats:
         stats, owners = self.repeated(number, limits.RECORDS, "stats in one place")
@@ -92,8 +88,8 @@ class ParsedMessages(Messages):
     def first_int(self, number: int) -> Longs:
         return np.array([row[0] if row else -1 for row in self._elements(number, "int")], np.int64)
 
-    def texts(self) -> pl.Series:
-        return pl.Series([to_text(raw) for raw in self.encoded], dtype=pl.String)
+    def texts(self) -> list[str]:
+        return [to_text(raw) for raw in self.encoded]
 
     def _elements(self, number: int, scalar: str) -> list[Any]:
         return [message.elements for message in self._parse(Field(number, "elements", scalar, is_repeated=True))]

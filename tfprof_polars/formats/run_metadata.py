@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Flags, positions
+from tfprof_polars.arrays import Flags
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.sniff import HEAD_BYTES, Format, detect
 from tfprof_polars.formats.wire import Wire, open_messages
+from tfprof_polars.series import positions
 
 _RECORD = {
     "node_name": (1, Wire.TEXT),

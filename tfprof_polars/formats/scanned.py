@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Flags, Indices, Longs, Mask, nullable, positions, table
+from tfprof_polars.arrays import Array, Flags, Indices, Longs
 from tfprof_polars.formats import _scanner
 from tfprof_polars.formats.contents import release_pages
-from tfprof_polars.formats.wire import DamageError, Fields, Messages, RawStats, Wire, to_text
+from tfprof_polars.formats.wire import DamageError, Fields, Messages, RawStats, Scalars, Wire, to_text
 
 _PIECE_ELEMENTS = 1 << 15
 _UNCOUNTED_ROOM = 1 << 22
@@ -37,6 +36,7 @@ class ScannedMessages(Messages):
     ends: Longs
     rows: Indices  # The message to which each range belongs.
     count: int
+    _cuts: dict[int, tuple[Longs, Longs]] = field(default_factory=dict)
 
     @classmethod
     def of_ranges(cls, data: Flags, starts: Longs, ends: Longs) -> Self:
@@ -66,8 +66,18 @@ class ScannedMessages(Messages):
 
     def cut(self, number: int) -> Longs:
         """Rows of (range, start, end, count): pieces that hold a bounded part of a repeated field."""
-        with reporting_damage():
-            return _scanner.cut(self.data, self.starts, self.ends, number << 3 | _SIZED, _PIECE_ELEMENTS)
+        return self._cut(number)[0]
+
+    def without(self, number: int) -> Self:
+        ranges, starts, ends, _ = self._cut(number)[1].T.copy()
+        return type(self)(self.data, starts, ends, self.rows[ranges], self.count)
+
+    def _cut(self, number: int) -> tuple[Longs, Longs]:
+        if number not in self._cuts:
+            with reporting_damage():
+                tag = number << 3 | _SIZED
+                self._cuts[number] = _scanner.cut(self.data, self.starts, self.ends, tag, _PIECE_ELEMENTS)
+        return self._cuts[number]
 
     def repeated_in_batches(self, number: int) -> Iterator[tuple[Self, Indices]]:
         pieces = self.cut(number)
@@ -81,7 +91,7 @@ class ScannedMessages(Messages):
         found, owners = self.repeated(number)
         return type(self)(self.data, found.starts, found.ends, owners, self.count)
 
-    def read(self, fields: Fields, oneof: Collection[str] = (), *, with_defaults: bool = False) -> pl.DataFrame:
+    def scalars(self, fields: Fields, oneof: Collection[str] = ()) -> Scalars:
         tag_of = {name: number << 3 | _WIRE_TYPES[wire] for name, (number, wire) in fields.items()}
         slot_of = dict.fromkeys(oneof, 0)
         slot_of |= {name: slot for slot, name in enumerate(fields.keys() - set(oneof), bool(oneof))}
@@ -94,13 +104,11 @@ class ScannedMessages(Messages):
             tags, values, texts = _scanner.pick(
                 self.data, self.starts, self.ends, self.rows, self.count, slot_of_tag, is_text
             )
-        decoded = _decoded([*texts, b"" if with_defaults else None])
-        return table(
-            **{
-                name: _column(wire, values[slot_of[name]], tags[slot_of[name]] == tag_of[name], decoded, with_defaults)
-                for name, (_, wire) in fields.items()
-            }
-        )
+        is_set = {name: tags[slot_of[name]] == tag_of[name] for name in fields}
+        columns = {
+            name: values[slot_of[name]] * is_set[name] if name in oneof else values[slot_of[name]] for name in fields
+        }
+        return Scalars(fields, columns, is_set, texts)
 
     def stats(self, number: int, *, with_bytes: bool) -> RawStats:
         tag = number << 3 | _SIZED
@@ -121,19 +129,6 @@ class ScannedMessages(Messages):
         first[self.rows[found != -1][::-1]] = found[found != -1][::-1]
         return first
 
-    def texts(self) -> pl.Series:
+    def texts(self) -> list[str]:
         ranges = zip(self.starts, self.ends, strict=True)
-        return pl.Series([to_text(self.data[start:end].tobytes()) for start, end in ranges], dtype=pl.String)
-
-
-def _column(wire: Wire, values: Longs, is_set: Mask, texts: pl.Series, with_defaults: bool) -> pl.Series:
-    if wire is Wire.INT:
-        return pl.Series(values) if with_defaults else nullable(values, is_set)
-    return texts[positions(np.where(is_set, values, len(texts) - 1))]  # The last stands for an absent field.
-
-
-def _decoded(texts: list[bytes | None]) -> pl.Series:
-    try:
-        return pl.Series(texts, dtype=pl.Binary).cast(pl.String)
-    except (pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
-        return pl.Series([None if raw is None else to_text(raw) for raw in texts], dtype=pl.String)
+        return [to_text(self.data[start:end].tobytes()) for start, end in ranges]

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from enum import Enum, auto
 from importlib.util import find_spec
-from typing import NamedTuple, Self
-
-import polars as pl
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Flags, Indices, Longs
+from tfprof_polars.arrays import Array, Flags, Indices, Longs, Mask
 from tfprof_polars.errors import ProfileError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 IS_COMPILED = find_spec("tfprof_polars.formats._scanner") is not None
 
@@ -21,6 +22,25 @@ class Wire(Enum):
 
 
 Fields = Mapping[str, tuple[int, Wire]]
+
+
+class Scalars(NamedTuple):
+    """Scalar fields, with a row for each message."""
+
+    fields: Fields
+    values: dict[str, Longs]  # 0 where not set. For text, its place in `texts`.
+    is_set: dict[str, Mask]
+    texts: list[bytes]
+
+    def text(self, name: str) -> list[str]:
+        rows = zip(self.values[name].tolist(), self.is_set[name].tolist(), strict=True)
+        return [to_text(self.texts[place]) if is_set else "" for place, is_set in rows]
+
+    def frame(self, *, with_defaults: bool = False) -> "pl.DataFrame":
+        """NULL where a field is not set, or `with_defaults` 0 and empty text."""
+        from tfprof_polars.formats.frames import to_frame
+
+        return to_frame(self, with_defaults=with_defaults)
 
 
 class RawStats(NamedTuple):
@@ -57,12 +77,16 @@ class Messages(ABC):
     def single(self, number: int) -> Self:
         """A singular message field of each row; an absent one is an empty message."""
 
-    @abstractmethod
-    def read(self, fields: Fields, oneof: Collection[str] = (), *, with_defaults: bool = False) -> pl.DataFrame:
-        """Scalar fields as columns, NULL where absent, or `with_defaults` 0 and empty text.
+    def without(self, number: int) -> Self:
+        """The same messages, for reading other fields than this long repeated one."""
+        return self
 
-        Of the fields in `oneof`, only the last written is set.
-        """
+    @abstractmethod
+    def scalars(self, fields: Fields, oneof: Collection[str] = ()) -> Scalars:
+        """Of the fields in `oneof`, only the last written is set."""
+
+    def read(self, fields: Fields, oneof: Collection[str] = (), *, with_defaults: bool = False) -> "pl.DataFrame":
+        return self.scalars(fields, oneof).frame(with_defaults=with_defaults)
 
     @abstractmethod
     def stats(self, number: int, *, with_bytes: bool) -> RawStats:
@@ -73,7 +97,7 @@ class Messages(ABC):
         """The first element of a repeated integer field, or -1."""
 
     @abstractmethod
-    def texts(self) -> pl.Series:
+    def texts(self) -> list[str]:
         """The rows themselves as text, for a repeated string field."""
 
 

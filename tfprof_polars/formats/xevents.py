@@ -1,45 +1,24 @@
-"""The events of an XSpace as columns.
+"""The events of an XSpace as columns, in the form that projection.py describes."""
 
-Most of what an event says, it says in common with many others. Events that agree in line group, name and *shared*
-stats are of one *kind*, so that text is handled once per kind. An event's *own* stats are numbers that vary.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Indices, Longs, as_enum, indices_of, table, unset
-from tfprof_polars.formats import wire
+from tfprof_polars.arrays import Array, Indices, Longs
+from tfprof_polars.formats.outline import LINE_EVENTS
+from tfprof_polars.formats.projection import OCCURRENCES, Projection, Sparse
 from tfprof_polars.formats.wire import Messages, Wire
 from tfprof_polars.formats.xspace import XSpace
+from tfprof_polars.series import as_enum, indices_of, table
 
-OCCURRENCES = "num_occurrences"  # XEvent.num_occurrences, delivered like an own stat.
+if TYPE_CHECKING:
+    from tfprof_polars.formats.scan import Scan
+
 _EVENT = {"key": (1, Wire.INT), "offset": (2, Wire.INT), "duration": (3, Wire.INT), OCCURRENCES: (5, Wire.INT)}
-
-
-class Sparse(NamedTuple):
-    """A number that only some events have. The events ascend."""
-
-    events: Indices
-    values: Array
-
-    @classmethod
-    def joined(cls, parts: Sequence["Sparse"]) -> "Sparse":
-        if len(parts) == 1:
-            return parts[0]
-        return cls(*map(np.concatenate, zip(*parts, strict=True))) if parts else cls(unset(0), np.zeros(0, np.int64))
-
-
-@dataclass(frozen=True)
-class Projection:
-    line_groups: Array  # For each line. Lines of one group lie in one plane.
-    shared: Sequence[frozenset[str]]  # For each plane.
-    own: Mapping[str, str]  # From a stat's name to the name under which it is delivered.
-    real: frozenset[str]  # The own stats that are delivered as doubles; the others count only if they are integers.
 
 
 @dataclass
@@ -54,25 +33,28 @@ class RawEvents:
     has_invalid_text: bool
 
 
-def read_events(space: XSpace, projection: Projection) -> RawEvents:
-    if wire.IS_COMPILED:
-        from tfprof_polars.formats.xevents_scanned import scan_events
-
-        return scan_events(space, projection)
-    return _read_one_by_one(space, projection)
+def read_events(space: XSpace, projection: Projection, scan: "Scan | None") -> RawEvents:
+    """`scan` is the compiled scanner's, if there is one."""
+    if scan is None:
+        return _read_one_by_one(space, projection)
+    found = scan.finish()
+    kinds, kind_stats = _describe_kinds(space, projection, found.groups, found.metadata_ids, found.kind_messages)
+    return RawEvents(
+        scan.line_sizes, scan.kind, scan.offset, scan.duration, found.own, kinds, kind_stats, found.has_invalid_text
+    )
 
 
 def read_event_stats(space: XSpace) -> Iterator[pl.DataFrame]:
     """Every stat of every event, in batches of bounded size. The owner is the event's position in the file."""
     line_planes = space.lines["plane_id"].to_numpy()
     first, names = 0, as_enum(space.stat_names["name"])
-    for events, lines in space.line_messages.repeated_in_batches(4):
+    for events, lines in space.line_messages.repeated_in_batches(LINE_EVENTS):
         stats = space.resolve(events.stats(4, with_bytes=True), line_planes[lines], names)
         yield stats.replace_column(0, stats["owner"] + first)
         first += len(events)
 
 
-def describe_kinds(
+def _describe_kinds(
     space: XSpace, projection: Projection, groups: Array, keys: Longs, events: Messages
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """`RawEvents.kinds` and `kind_stats`, from an XEvent message for each kind."""
@@ -97,9 +79,9 @@ def own_stats(stats: pl.DataFrame, projection: Projection) -> dict[str, Sparse]:
 
 def _read_one_by_one(space: XSpace, projection: Projection) -> RawEvents:
     """The plain way, in which every event is a kind of its own."""
-    events, lines = space.line_messages.repeated(4, limits.EVENTS, "events")
+    events, lines = space.line_messages.repeated(LINE_EVENTS, limits.EVENTS, "events")
     columns = events.read(_EVENT, oneof=("offset", OCCURRENCES))
-    kinds, stats = describe_kinds(
+    kinds, stats = _describe_kinds(
         space, projection, projection.line_groups[lines], columns["key"].fill_null(0).to_numpy(), events
     )
     own = own_stats(stats, projection)

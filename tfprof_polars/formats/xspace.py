@@ -1,47 +1,32 @@
-"""The planes, lines, names and stats of an XSpace."""
-
-from collections.abc import Collection, Iterator
+"""The planes, lines, names and stats of an XSpace, as Polars tables."""
 
 import numpy as np
 import polars as pl
 
-from tfprof_polars import limits
-from tfprof_polars.arrays import Array, Flags, Indices, Longs, indices_of, nullable, positions, repeated, table, unset
-from tfprof_polars.formats.wire import Messages, RawStats, Wire, open_messages, to_text
+from tfprof_polars.arrays import Array, Indices, Longs, unset
+from tfprof_polars.formats.outline import Entries, Outline
+from tfprof_polars.formats.wire import Messages, RawStats, to_text
+from tfprof_polars.series import indices_of, nullable, positions, repeated, table
 
 _DOUBLE, _UINT, _INT, _TEXT, _BYTES, _REFERENCE = range(2, 8)  # The fields of an XStat's value.
-_LINE = {
-    "source_id": (1, Wire.INT),
-    "name": (2, Wire.TEXT),
-    "timestamp_ns": (3, Wire.INT),
-    "display_name": (11, Wire.TEXT),
-}
 _DIRECT_SLOTS = 1 << 23
-_NAME = {"name": (2, Wire.TEXT)}
 
 
 class XSpace:
-    """Everything but the events. Planes, lines and event types are numbered by position, as their own ids repeat."""
+    """Everything but the events."""
 
-    def __init__(self, data: Flags) -> None:
-        self.size = len(data)
-        self._root = open_messages(data)
-        self._planes, _ = self._root.repeated(1, limits.PLANES, "planes")
-        self.planes = self._planes.read({"source_id": (1, Wire.INT), **_NAME}, with_defaults=True)
-        self.line_messages, line_planes = self._planes.repeated(3, limits.LINES, "lines")
-        self.lines = self.line_messages.read(_LINE, with_defaults=True).hstack([pl.Series("plane_id", line_planes)])
-        self._event_types, keys = self._map(4)
-        self.event_types = keys.hstack(
-            self._event_types.read({**_NAME, "display_name": (4, Wire.TEXT)}, with_defaults=True)
-        )
-        stat_types, keys = self._map(5)
-        self.stat_names = keys.hstack(stat_types.read(_NAME, with_defaults=True))
+    def __init__(self, outline: Outline) -> None:
+        self._root, self._planes, self.line_messages = outline.root, outline.plane_messages, outline.line_messages
+        self._event_types = outline.event_types.messages
+        self.planes = outline.planes.frame(with_defaults=True)
+        self.lines = outline.lines.frame(with_defaults=True).hstack([pl.Series("plane_id", outline.line_planes)])
+        self.event_types, self.stat_names = _keyed(outline.event_types), _keyed(outline.stat_names)
         self._stat_rows = _KeyIndex(self.stat_names, self.planes.height)
 
-    def errors(self) -> pl.Series:
+    def errors(self) -> list[str]:
         return self._root.repeated(2)[0].texts()
 
-    def warnings(self) -> pl.Series:
+    def warnings(self) -> list[str]:
         return self._root.repeated(3)[0].texts()
 
     def plane_stats(self) -> pl.DataFrame:
@@ -84,18 +69,9 @@ class XSpace:
     def find_event_types(self, planes: Array, metadata_ids: Longs) -> pl.Series:
         return positions(_KeyIndex(self.event_types, self.planes.height).find(planes, metadata_ids))
 
-    def stat_keys(self, names: Collection[str]) -> Iterator[tuple[int, int, str]]:
-        """The plane, metadata id and name of each stat with one of these names."""
-        return self.stat_names.filter(pl.col("name").is_in(list(names))).iter_rows()
 
-    def _map(self, number: int) -> tuple[Messages, pl.DataFrame]:
-        """The values of a map field of the planes, and their (plane_id, key). Of equal keys the last counts."""
-        entries, planes = self._planes.repeated(number, what="names")
-        keys = entries.read({"key": (1, Wire.INT)}, with_defaults=True)["key"].to_numpy()
-        order = np.lexsort((keys, planes))
-        is_replaced = (np.diff(keys[order]) == 0) & (np.diff(planes[order]) == 0)
-        kept = np.delete(np.arange(len(keys)), order[:-1][is_replaced])
-        return entries.single(2).take(kept), table(plane_id=planes[kept], key=keys[kept])
+def _keyed(entries: Entries) -> pl.DataFrame:
+    return table(plane_id=entries.planes, key=entries.keys).hstack(entries.scalars.frame(with_defaults=True))
 
 
 class _KeyIndex:

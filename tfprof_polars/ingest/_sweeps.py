@@ -1,5 +1,6 @@
 """Sequential passes over time. Compiled with the C types of _sweeps.pxd; also runs as it is."""
 
+import cython
 import numpy as np
 
 from tfprof_polars.arrays import Flags, Indices, Longs
@@ -13,20 +14,21 @@ def keep_outermost(
     Events that come marked are passed over, and unmarked.
     """
     last = np.full(np.max(activity_of_kind, initial=0) + 1, -1, np.int32)
-    for event in range(len(kind)):
-        activity = activity_of_kind[kind[event]]
-        if kept[event] or activity < 0 or step[event] < 0 or duration[event] == 0:
-            kept[event] = 0
-            continue
-        other = last[activity]
-        if (
-            other < 0
-            or line[other] != line[event]
-            or step[other] != step[event]
-            or start[other] + duration[other] < start[event] + duration[event]
-        ):
-            kept[event] = 1
-            last[activity] = event
+    with cython.nogil:
+        for event in range(len(kind)):
+            activity = activity_of_kind[kind[event]]
+            if kept[event] or activity < 0 or step[event] < 0 or duration[event] == 0:
+                kept[event] = 0
+                continue
+            other = last[activity]
+            if (
+                other < 0
+                or line[other] != line[event]
+                or step[other] != step[event]
+                or start[other] + duration[other] < start[event] + duration[event]
+            ):
+                kept[event] = 1
+                last[activity] = event
 
 
 def share_out(
@@ -45,19 +47,20 @@ def share_out(
     """
     cursor = np.array(step_start)
     until = np.repeat(step_start, totals.shape[1]).reshape(totals.shape[0], totals.shape[1])
-    for place in range(len(order) + len(step_start)):
-        is_interval = place < len(order)  # After the intervals, each step is closed.
-        row = order[place] if is_interval else -1
-        current = step[row] if is_interval else place - len(order)
-        now = min(start[row], step_end[current]) if is_interval else step_end[current]
-        for candidate in range(totals.shape[1]):
-            reached = min(until[current, candidate], now)
-            if reached > cursor[current]:
-                totals[current, candidate] += reached - cursor[current]
-                cursor[current] = reached
-        cursor[current] = max(cursor[current], now)
-        if is_interval:
-            until[current, activity[row]] = max(until[current, activity[row]], end[row])
+    with cython.nogil:
+        for place in range(len(order) + len(step_start)):
+            is_interval = place < len(order)  # After the intervals, each step is closed.
+            row = order[place] if is_interval else -1
+            current = step[row] if is_interval else place - len(order)
+            now = min(start[row], step_end[current]) if is_interval else step_end[current]
+            for candidate in range(totals.shape[1]):
+                reached = min(until[current, candidate], now)
+                if reached > cursor[current]:
+                    totals[current, candidate] += reached - cursor[current]
+                    cursor[current] = reached
+            cursor[current] = max(cursor[current], now)
+            if is_interval:
+                until[current, activity[row]] = max(until[current, activity[row]], end[row])
 
 
 def find_executions(
@@ -79,21 +82,22 @@ def find_executions(
     """
     latest = np.full(len(has_several_kernels), -1, np.int32)
     ran_in = np.full(np.max(kernel, initial=0) + 1, -1, np.int32)
-    for place in range(len(order)):
-        row = order[place]
-        before = latest[op[row]]
-        if before < 0 or step[before] != step[row]:
-            is_new = True
-        elif scope[row] >= 0 and scope[before] >= 0:
-            is_new = scope[row] != scope[before]
-        elif not follows_itself[row]:
-            is_new = is_xla[op[row]] != 0 or ran_in[kernel[row]] == first[before]
-        else:
-            is_opening = kernel[row] == kernel[first[before]]
-            is_new = is_opening and (kernel[before] != kernel[row] or not has_several_kernels[op[row]])
-        first[row] = row if is_new else first[before]
-        ran_in[kernel[row]] = first[row]
-        latest[op[row]] = row
+    with cython.nogil:
+        for place in range(len(order)):
+            row = order[place]
+            before = latest[op[row]]
+            if before < 0 or step[before] != step[row]:
+                is_new = True
+            elif scope[row] >= 0 and scope[before] >= 0:
+                is_new = scope[row] != scope[before]
+            elif not follows_itself[row]:
+                is_new = is_xla[op[row]] != 0 or ran_in[kernel[row]] == first[before]
+            else:
+                is_opening = kernel[row] == kernel[first[before]]
+                is_new = is_opening and (kernel[before] != kernel[row] or not has_several_kernels[op[row]])
+            first[row] = row if is_new else first[before]
+            ran_in[kernel[row]] = first[row]
+            latest[op[row]] = row
 
 
 def add_up(
@@ -115,26 +119,27 @@ def add_up(
     latest = np.full(2 * np.max(kind, initial=0) + 2, -1, np.int32)
     count = 0
     far = 0x4000000000000000
-    for row in range(len(kind)):
-        slot = 2 * kind[row] + (variant[row] & 1)
-        at = latest[slot]
-        if at < 0 or variant[first[at]] != variant[row]:
-            at = count
-            count += 1
-            latest[slot] = at
-            first[at] = row
-            for column in range(5):
-                totals[at, column] = 0
-            totals[at, 5], totals[at, 6], totals[at, 7], totals[at, 8] = -1, far, -far, -far
-        totals[at, 0] += duration[row]
-        totals[at, 1] += own_time[row]
-        totals[at, 2] += occurrences[row]
-        totals[at, 3] += duration[row] > 0
-        totals[at, 4] += flaws[row] & 2 == 0
-        if least_time[row] >= 0 and not 0 <= totals[at, 5] <= least_time[row]:
-            totals[at, 5] = least_time[row]
-        if flaws[row] & 1 == 0:
-            totals[at, 6] = min(totals[at, 6], start[row])
-            totals[at, 7] = max(totals[at, 7], start[row])
-            totals[at, 8] = max(totals[at, 8], start[row] + duration[row])
+    with cython.nogil:
+        for row in range(len(kind)):
+            slot = 2 * kind[row] + (variant[row] & 1)
+            at = latest[slot]
+            if at < 0 or variant[first[at]] != variant[row]:
+                at = count
+                count += 1
+                latest[slot] = at
+                first[at] = row
+                for column in range(5):
+                    totals[at, column] = 0
+                totals[at, 5], totals[at, 6], totals[at, 7], totals[at, 8] = -1, far, -far, -far
+            totals[at, 0] += duration[row]
+            totals[at, 1] += own_time[row]
+            totals[at, 2] += occurrences[row]
+            totals[at, 3] += duration[row] > 0
+            totals[at, 4] += flaws[row] & 2 == 0
+            if least_time[row] >= 0 and not 0 <= totals[at, 5] <= least_time[row]:
+                totals[at, 5] = least_time[row]
+            if flaws[row] & 1 == 0:
+                totals[at, 6] = min(totals[at, 6], start[row])
+                totals[at, 7] = max(totals[at, 7], start[row])
+                totals[at, 8] = max(totals[at, 8], start[row] + duration[row])
     return count

@@ -6,7 +6,8 @@ import numpy as np
 
 from tfprof_polars import limits
 from tfprof_polars.arrays import Flags, Longs
-from tfprof_polars.formats.xevents import OCCURRENCES, RawEvents
+from tfprof_polars.formats.projection import OCCURRENCES
+from tfprof_polars.formats.xevents import RawEvents
 
 # Why an event takes no part in nesting.
 NO_START, NO_DURATION, ASYNC = 1, 2, 4

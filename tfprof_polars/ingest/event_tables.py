@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, as_enum, nullable, positions, table
-from tfprof_polars.formats.xevents import OCCURRENCES, read_event_stats
+from tfprof_polars.arrays import Indices
+from tfprof_polars.formats.projection import OCCURRENCES
+from tfprof_polars.formats.xevents import read_event_stats
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import _walks, clock
 from tfprof_polars.ingest.nesting import self_times
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import Stat, is_internal_stat
+from tfprof_polars.series import as_enum, nullable, positions, table
 
 
 def events(timeline: Timeline, step: Indices, batches: list[slice]) -> Iterator[pl.DataFrame]:

@@ -9,8 +9,9 @@ from tfprof_polars.arrays import Indices, Longs, Mask, follow, union, unset
 from tfprof_polars.ingest import _walks, links
 from tfprof_polars.ingest.intervals import containing
 from tfprof_polars.ingest.kinds import named, stat
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
 

@@ -9,10 +9,11 @@ import polars as pl
 from tfprof_polars.arrays import Indices, Longs, follow, unset, where
 from tfprof_polars.ingest import clock
 from tfprof_polars.ingest.kinds import named, stat
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.links import GET_NEXT
 from tfprof_polars.ingest.marked_steps import Steps
 from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
 

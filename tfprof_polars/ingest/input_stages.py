@@ -9,17 +9,18 @@ import re
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, Longs, follow, nullable
+from tfprof_polars.arrays import Indices, Longs, follow
 from tfprof_polars.ingest import links
 from tfprof_polars.ingest.breakdown import ACTIVITY, step_windows
 from tfprof_polars.ingest.intervals import Intervals, containing
 from tfprof_polars.ingest.kinds import named
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.nesting import nest_any_order
-from tfprof_polars.ingest.op_names import OpCategory
 from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
-from tfprof_polars.ingest.vocabulary import HostEvent, Stat
+from tfprof_polars.ingest.vocabulary import HostEvent, OpCategory, Stat
+from tfprof_polars.series import nullable
 
 # These work on other threads, so their own events only show a consumer waiting.
 _ASYNCHRONOUS = re.compile(r"::(Prefetch|Parallel[A-Za-z0-9]*|MapAndBatch|ParseExample\w*|DataService\w*)$")

@@ -1,71 +1,35 @@
-"""Which stats the analyses read, and the table of event kinds that holds the shared ones."""
+"""The table of event kinds, with their names and shared stats."""
 
 from functools import cache
 
 import polars as pl
 
-from tfprof_polars.arrays import positions, repeated, unset
-from tfprof_polars.formats.xevents import Projection, RawEvents
+from tfprof_polars.arrays import unset
+from tfprof_polars.formats.xevents import RawEvents
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import vocabulary
 from tfprof_polars.ingest.annotations import without_annotation
 from tfprof_polars.ingest.op_names import parse_op_names
-from tfprof_polars.ingest.vocabulary import Stat
+from tfprof_polars.ingest.vocabulary import OP_EVENTS, HostEvent
+from tfprof_polars.ingest.wanted_stats import ON_KINDS, ON_METADATA
+from tfprof_polars.series import positions, repeated
 
 _TEXT, _INT, _REAL = pl.String(), pl.Int64(), pl.Float64()
-_SHARED: dict[str, pl.DataType] = {
-    **dict.fromkeys([Stat.HLO_OP, Stat.HLO_MODULE, Stat.TF_OP, Stat.STEP_NAME], _TEXT),
-    **dict.fromkeys([Stat.PROGRAM_ID, Stat.IS_EAGER, Stat.FLOPS, Stat.BYTES_ACCESSED, Stat.IS_ASYNC], _INT),
-    **dict.fromkeys([Stat.PRODUCER_TYPE, Stat.CONSUMER_TYPE, Stat.CONSUMER_PROCESS_ID], _INT),
-    **dict.fromkeys([Stat.QUEUE_ID, Stat.CORE_TYPE], _INT),
-}
-_SHARED_ON_HOST: dict[str, pl.DataType] = {
-    **dict.fromkeys([Stat.EAGER_OP, Stat.GRAPH_TYPE, Stat.TF_FUNCTION_CALL], _TEXT),
-    **dict.fromkeys([Stat.ALLOCATOR_NAME, Stat.REGION_TYPE, Stat.TENSOR_SHAPES], _TEXT),
-    **dict.fromkeys(["_ipl_stage_name", "_ipl_stage_cat", "_ipl_stage_id"], _TEXT),
-    **dict.fromkeys([Stat.IS_FUNC, Stat.IS_ROOT, Stat.DEVICE_ORDINAL, Stat.INDEX_ON_HOST], _INT),
-}
-# Old host launches carry uninitialised kernel_details, which would make every one a kind of its own.
-_SHARED_ON_DEVICE: dict[str, pl.DataType] = {
-    **dict.fromkeys([Stat.LEVEL_0, Stat.KERNEL_DETAILS, Stat.MEMCPY_DETAILS, "name"], _TEXT),
-    Stat.THEORETICAL_OCCUPANCY_PCT: _REAL,
-}
-_ON_METADATA: dict[str, pl.DataType] = {
-    **dict.fromkeys([Stat.TF_OP, Stat.HLO_CATEGORY, Stat.SOURCE], _TEXT),
-    **dict.fromkeys([Stat.PROGRAM_ID, Stat.FLOPS, Stat.BYTES_ACCESSED], _INT),
-}
-_OWN = (
-    *(Stat.PRODUCER_ID, Stat.CONSUMER_ID, Stat.CORRELATION_ID, Stat.SCOPE_RANGE_ID),
-    *(Stat.GROUP_ID, Stat.STEP_NUM, Stat.ITER_NUM, Stat.STEP_ID, Stat.RUN_ID, Stat.REQUEST_ID, Stat.QUEUE_ADDR),
-    *(Stat.DEVICE_OFFSET_PS, Stat.DEVICE_DURATION_PS, Stat.SELF_DURATION_PS, Stat.MIN_DURATION_PS),
-    *(Stat.BYTES_RESERVED, Stat.BYTES_ALLOCATED, Stat.BYTES_AVAILABLE, Stat.PEAK_BYTES_IN_USE),
-    *(Stat.REQUESTED_BYTES, Stat.ALLOCATION_BYTES, Stat.ADDRESS, Stat.FRAGMENTATION),
-)
-
-
-def project(planes: pl.DataFrame, lines: pl.DataFrame) -> Projection:
-    on_host, on_device = (frozenset(map(str, _SHARED | extra)) for extra in (_SHARED_ON_HOST, _SHARED_ON_DEVICE))
-    own = {stat.value: stat.value for stat in _OWN}
-    own |= {stat.upper(): stat.value for stat in (Stat.SELF_DURATION_PS, Stat.MIN_DURATION_PS)}
-    return Projection(
-        line_groups=lines["line_group"].to_numpy(),
-        shared=[on_host if device == "host" else on_device for device in planes["device"]],
-        own=own,
-        real=frozenset([Stat.FRAGMENTATION.value]),
-    )
+_DTYPES: dict[type, pl.DataType] = {str: _TEXT, int: _INT, float: _REAL}
 
 
 def describe_event_types(space: XSpace) -> pl.DataFrame:
     """The event metadata, with what each name says: `op_category`, `named_op`, `named_type` and `type`."""
     types = space.event_types.with_columns(without_annotation(pl.col("name")), pl.col("display_name").replace("", None))
     parsed = parse_op_names(types["name"])
+    by_op = pl.col("op_category").replace_strict({key: event.value for key, event in OP_EVENTS.items()}, default=None)
     return types.with_columns(
         event_type_id=pl.row_index(),
         op_category=parsed["category"],
         named_op=parsed["op"],
         named_type=parsed["op_type"],
     ).with_columns(
-        type=vocabulary.event_type(pl.col("name"), pl.col("op_category")),
+        type=pl.when(named(*HostEvent)).then("name").otherwise(by_op),
         is_internal=vocabulary.is_internal_event(pl.col("name")),
     )
 
@@ -77,9 +41,9 @@ def describe_kinds(
     groups = lines.unique("line_group").sort("line_group").select("plane_id", "role")
     places = groups.hstack(planes.select("device", "process")[groups["plane_id"]])
     types = event_types.drop("plane_id", "key", "event_type_id").hstack(
-        _widen(type_stats, _ON_METADATA, event_types.height, "meta")
+        _widen(type_stats, ON_METADATA, event_types.height, "meta")
     )
-    stats = _widen(raw.kind_stats, _SHARED | _SHARED_ON_HOST | _SHARED_ON_DEVICE, raw.kinds.height, "stat")
+    stats = _widen(raw.kind_stats, ON_KINDS, raw.kinds.height, "stat")
     return raw.kinds.hstack([*places[raw.kinds["line_group"]], *types[raw.kinds["event_type_id"]], *stats])
 
 
@@ -97,12 +61,13 @@ def named(*names: str) -> pl.Expr:
     return pl.col("name").is_in([str(name) for name in names])
 
 
-def _widen(stats: pl.DataFrame, wanted: dict[str, pl.DataType], height: int, prefix: str) -> list[pl.Series]:
+def _widen(stats: pl.DataFrame, wanted: dict[str, type], height: int, prefix: str) -> list[pl.Series]:
     """A column for each wanted stat. Of a repeated stat the last counts; empty text is no value."""
     by_name = stats.with_row_index("row").group_by(vocabulary.todays_stat_name(pl.col("name"))).agg(row=pl.col("row"))
     rows_of = dict(zip(by_name["name"], by_name["row"], strict=True))
     columns = []
-    for name, dtype in wanted.items():
+    for name, kind in wanted.items():
+        dtype = _DTYPES[kind]
         column = repeated(None, dtype, height)
         if name in rows_of:
             rows, chosen = rows_of[name].to_numpy(), unset(height)

@@ -1,36 +1,14 @@
-"""What each plane and line of an XSpace is for."""
+"""The tables of an XSpace's planes and lines."""
 
-import re
-from enum import StrEnum
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from tfprof_polars.formats.xspace import XSpace
-from tfprof_polars.ingest.vocabulary import Line, Plane, Stat, find_line, find_plane
-
-
-class Role(StrEnum):
-    HOST = "host"
-    GPU = "gpu"  # A stream of kernels and copies.
-    TPU_OPS = "tpu_ops"
-    TPU_ASYNC = "tpu_async"
-    TPU_MODULES = "tpu_modules"
-    TPU_OTHER = "tpu_other"
-    DEVICE_STEPS = "device_steps"
-    OTHER = "other"
-
-
-_HOST_PLANES = (Plane.HOST, Plane.CUPTI, Plane.PYTHON_TRACER)
-_DERIVED_IDS = range(0xDEADBEEF, 0xDEADBEEF + 390)
-_TPU_ROLES = {
-    Line.XLA_OPS: Role.TPU_OPS,
-    Line.SPARSE_CORE_OPS: Role.TPU_OPS,
-    Line.ASYNC_XLA_OPS: Role.TPU_ASYNC,
-    Line.XLA_MODULES: Role.TPU_MODULES,
-    Line.SPARSE_CORE_MODULES: Role.TPU_MODULES,
-    Line.COUNTERS: Role.OTHER,
-}
+from tfprof_polars.ingest.roles import Role, Roles
+from tfprof_polars.ingest.vocabulary import Stat
+from tfprof_polars.series import table
 
 
 @cache
@@ -42,46 +20,22 @@ def plane_stat(plane_stats: pl.DataFrame, name: str, column: str = "int_value") 
     return plane_stats.filter(name=str(name))[column].drop_nulls()
 
 
-def describe_planes(space: XSpace, plane_stats: pl.DataFrame) -> pl.DataFrame:
-    names = space.planes["name"].to_list()
+def describe_planes(space: XSpace, roles: Roles, plane_stats: pl.DataFrame) -> pl.DataFrame:
     processes = dict(plane_stats.filter(name=Stat.PROCESS_ID.value).select("owner", "int_value").iter_rows())
-    return space.planes.with_columns(
-        plane_id=pl.row_index().cast(pl.Int32),
-        device=pl.Series([_device(name) for name in names], dtype=pl.String),
-        process=pl.Series([processes.get(plane) for plane in range(len(names))], dtype=pl.Int64),
+    count = space.planes.height
+    return table(
+        **space.planes.to_dict(),
+        plane_id=np.arange(count, dtype=np.int32),
+        device=pl.Series(roles.devices, dtype=pl.String),
+        process=pl.Series([processes.get(plane) for plane in range(count)], dtype=pl.Int64),
     )
 
 
-def describe_lines(space: XSpace, planes: pl.DataFrame) -> pl.DataFrame:
-    lines = space.lines.with_columns(
-        line_id=pl.row_index().cast(pl.Int32),
-        name=pl.when(pl.col("name") != "").then("name").otherwise("display_name"),
-        is_derived=(pl.col("source_id") & 0xFFFFFFFF).is_between(_DERIVED_IDS[0], _DERIVED_IDS[-1]),
+def describe_lines(space: XSpace, roles: Roles) -> pl.DataFrame:
+    return table(
+        **space.lines.to_dict() | {"name": pl.Series(roles.names, dtype=pl.String)},
+        line_id=np.arange(space.lines.height, dtype=np.int32),
+        is_derived=np.array(roles.is_derived, np.bool_),
+        role=pl.Series([role.value for role in roles.roles], dtype=pl.String),
+        line_group=np.array(roles.groups, np.int64),
     )
-    devices = planes["device"].gather(lines["plane_id"])
-    roles = [_role(*line).value for line in zip(devices, lines["name"], lines["is_derived"], strict=True)]
-    return lines.with_columns(role=pl.Series(roles, dtype=pl.String)).with_columns(
-        line_group=pl.struct("plane_id", "role").rank("dense").cast(pl.Int64) - 1
-    )
-
-
-def _device(plane_name: str) -> str | None:
-    plane = find_plane(plane_name)
-    if plane in _HOST_PLANES:
-        return "host"
-    if plane in (Plane.GPU, Plane.TPU) and (match := re.search(r"[GT]PU:\d+( SparseCore \d+)?", plane_name)):
-        return match[0]
-    return None
-
-
-def _role(device: str | None, name: str, is_derived: bool) -> Role:
-    line = find_line(name)
-    if device is None:
-        return Role.OTHER
-    if device == "host":
-        return Role.OTHER if is_derived else Role.HOST
-    if line in (Line.STEPS, Line.SPARSE_CORE_STEPS):
-        return Role.DEVICE_STEPS
-    if device.startswith("GPU"):
-        return Role.OTHER if is_derived or line else Role.GPU
-    return _TPU_ROLES.get(line, Role.TPU_OTHER) if line else Role.TPU_OTHER

@@ -8,7 +8,8 @@ import polars as pl
 from tfprof_polars.arrays import Array, Indices, Longs, follow, unset
 from tfprof_polars.ingest import _walks
 from tfprof_polars.ingest.kinds import named, stat
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
 

@@ -9,8 +9,9 @@ from tfprof_polars.arrays import Indices, unset
 from tfprof_polars.ingest import clock
 from tfprof_polars.ingest.grouping import Groups
 from tfprof_polars.ingest.kinds import stat
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import Stat
 from tfprof_polars.schema import STEP_CATEGORIES

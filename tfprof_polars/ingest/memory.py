@@ -3,12 +3,14 @@
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, nullable, union, unset, where
+from tfprof_polars.arrays import Indices, union, unset, where
 from tfprof_polars.ingest.kinds import named, stat
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
+from tfprof_polars.series import nullable
 
 _IS_ALLOCATION = named(HostEvent.MEMORY_ALLOCATION)
 _ALLOCATOR = pl.coalesce(stat(Stat.ALLOCATOR_NAME), stat(Stat.INDEX_ON_HOST), stat(Stat.DEVICE_ORDINAL))

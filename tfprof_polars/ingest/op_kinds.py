@@ -9,8 +9,9 @@ from tfprof_polars.ingest.annotations import without_annotation
 from tfprof_polars.ingest.gpu_kernels import launch_columns
 from tfprof_polars.ingest.hlo_origins import unsigned_text
 from tfprof_polars.ingest.kinds import meta, named, stat
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.op_names import parse_op_names, scope_of
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
 from tfprof_polars.schema import STEP_CATEGORIES, TABLES, conform
 

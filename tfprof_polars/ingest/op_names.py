@@ -1,16 +1,8 @@
 """What the full name of a framework op, `name:Type`, says."""
 
-from enum import StrEnum
-
 import polars as pl
 
-
-class OpCategory(StrEnum):
-    TENSORFLOW = "tensorflow"
-    JAX = "jax"
-    TF_DATA = "tf.data"
-    MEMCPY = "memcpy"
-
+from tfprof_polars.ingest.vocabulary import OP_EVENTS, HostEvent, OpCategory
 
 _COPY_TYPES = {"htod": "MemcpyHToD", "dtoh": "MemcpyDToH", "dtod": "MemcpyDToD", "htoh": "MemcpyHToH"}
 
@@ -50,6 +42,11 @@ def parse_op_names(full_names: pl.Series) -> pl.DataFrame:
             .then(pl.col("copy").replace(_COPY_TYPES)),
         )
     )
+
+
+def find_op_event(name: str) -> HostEvent | None:
+    """TF_OP_RUN for the full name of a TensorFlow op, ITERATOR for that of a tf.data iterator."""
+    return OP_EVENTS.get(parse_op_names(pl.Series([name]))["category"][0])
 
 
 def scope_of(framework_op: pl.Expr) -> pl.Expr:

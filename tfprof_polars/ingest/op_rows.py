@@ -6,21 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import (
-    Array,
-    Indices,
-    Longs,
-    Mask,
-    as_enum,
-    follow,
-    nullable,
-    positions,
-    repeated,
-    table,
-    unset,
-    where,
-)
-from tfprof_polars.formats.xevents import OCCURRENCES
+from tfprof_polars.arrays import Array, Indices, Longs, Mask, follow, unset, where
+from tfprof_polars.formats.projection import OCCURRENCES
 from tfprof_polars.ingest import _sweeps, clock
 from tfprof_polars.ingest.intervals import Intervals
 from tfprof_polars.ingest.kinds import named, stat
@@ -28,6 +15,7 @@ from tfprof_polars.ingest.op_kinds import DESCRIPTIVE
 from tfprof_polars.ingest.op_spans import OpSpans
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
+from tfprof_polars.series import as_enum, nullable, positions, repeated, table
 
 Rows = slice | Indices
 

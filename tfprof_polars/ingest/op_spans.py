@@ -10,8 +10,9 @@ from tfprof_polars.arrays import Flags, Indices, Longs, Mask, follow, unset, whe
 from tfprof_polars.ingest import clock, links
 from tfprof_polars.ingest.categories import CONTROL_FLOW
 from tfprof_polars.ingest.kinds import named
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.nesting import nest_any_order
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
 

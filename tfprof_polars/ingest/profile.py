@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tfprof_polars.schema import OP_SUMS, TABLES, Identity, conform
+from tfprof_polars.identity import Identity
+from tfprof_polars.schema import OP_SUMS, TABLES, conform
 
 _LONG_TABLES = ("events", "event_stats", "ops", "memory_events")
 

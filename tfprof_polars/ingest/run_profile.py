@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import indices_of
+from tfprof_polars.identity import Identity
 from tfprof_polars.ingest import breakdown, diagnostics, run_records
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.ingest.run_records import SOURCE, to_picoseconds
-from tfprof_polars.schema import Identity
+from tfprof_polars.series import indices_of
 
 NO_GRAPH = pl.Schema(dict.fromkeys(["name", "op", "data_format"], pl.String)).to_frame()
 _STATS = {"timeline_label": "str_value", "op_start_rel_micros": "int_value", "op_end_rel_micros": "int_value"}

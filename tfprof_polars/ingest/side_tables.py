@@ -3,15 +3,17 @@
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, follow, nullable, union, where
+from tfprof_polars.arrays import Indices, follow, union, where
 from tfprof_polars.formats.wire import Wire
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest.categories import is_collective, is_compilation
 from tfprof_polars.ingest.kinds import meta, stat
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import Stat
+from tfprof_polars.series import nullable
 
 _ACCESS = {"operation": (1, Wire.INT), "space": (2, Wire.INT), "bytes": (3, Wire.INT)}
 _RESOURCES = {

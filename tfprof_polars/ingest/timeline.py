@@ -6,28 +6,30 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import NONE, Array, Indices, Longs, Mask, nullable, positions, unset
-from tfprof_polars.formats.xevents import Projection, RawEvents, Sparse, own_stats, read_events
+from tfprof_polars.arrays import NONE, Array, Indices, Longs, Mask, unset
+from tfprof_polars.formats.projection import Projection, Sparse
+from tfprof_polars.formats.xevents import RawEvents, own_stats, read_events
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import _walks, clock, layout
 from tfprof_polars.ingest.annotations import annotation_stats
-from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, project, stat
+from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, stat
 from tfprof_polars.ingest.nesting import find_parents, span_moves
+from tfprof_polars.ingest.opening import OpenedXSpace
 from tfprof_polars.ingest.vocabulary import Stat
+from tfprof_polars.series import nullable, positions
 
 
 class Timeline:
     """An event is an index into `line`, `kind`, `start`, `duration` and `flaws`; it is also the `event_id`."""
 
-    def __init__(self, space: XSpace, type_stats: pl.DataFrame) -> None:
+    def __init__(self, space: XSpace, opened: OpenedXSpace, type_stats: pl.DataFrame) -> None:
         self.plane_stats = space.plane_stats()
-        self.planes = layout.describe_planes(space, self.plane_stats)
-        self.lines = layout.describe_lines(space, self.planes)
-        projection = project(self.planes, self.lines)
-        raw = read_events(space, projection)
+        self.planes = layout.describe_planes(space, opened.roles, self.plane_stats)
+        self.lines = layout.describe_lines(space, opened.roles)
+        raw = read_events(space, opened.projection, opened.scan)
         self.name_stats = annotation_stats(space.event_types["name"])
         if self.name_stats.height:
-            _add_name_stats(raw, self.name_stats, projection)
+            _add_name_stats(raw, self.name_stats, opened.projection)
         self.event_types = describe_event_types(space)
         self.kinds = describe_kinds(raw, self.planes, self.lines, self.event_types, type_stats)
         self._masks: dict[int, tuple[pl.Expr, Mask]] = {}

@@ -1,10 +1,10 @@
 """The XPlane vocabulary, for single names and for columns. `tfprof_polars.vocabulary` is its public part."""
 
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-import polars as pl
-
-from tfprof_polars.ingest.op_names import OpCategory, parse_op_names
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Plane(StrEnum):
@@ -219,6 +219,13 @@ class Stat(StrEnum):
     OCCUPANCY_SUGGESTED_BLOCK_SIZE = "occupancy_suggested_block_size"
 
 
+class OpCategory(StrEnum):
+    TENSORFLOW = "tensorflow"
+    JAX = "jax"
+    TF_DATA = "tf.data"
+    MEMCPY = "memcpy"
+
+
 _PLANES = {"Host Threads": Plane.HOST, "GPU:": Plane.GPU, "/custom:": Plane.CUSTOM} | {
     plane.value: plane for plane in Plane
 }
@@ -232,7 +239,7 @@ _STATS = {
     "HLO Proto": Stat.HLO_PROTO,
     "tf_op_name": Stat.TF_OP,
 } | {stat.value: stat for stat in Stat}
-_OP_EVENTS = {OpCategory.TENSORFLOW.value: HostEvent.TF_OP_RUN, OpCategory.TF_DATA.value: HostEvent.ITERATOR}
+OP_EVENTS = {OpCategory.TENSORFLOW.value: HostEvent.TF_OP_RUN, OpCategory.TF_DATA.value: HostEvent.ITERATOR}
 
 _INTERNAL_EVENTS = frozenset(
     {HostEvent.MEMORY_ALLOCATION, HostEvent.MEMORY_DEALLOCATION, HostEvent.PARALLEL_INTERLEAVE_INITIALIZE_INPUT}
@@ -257,11 +264,6 @@ def find_host_event(name: str) -> HostEvent | None:
     return _HOST_EVENTS.get(name)
 
 
-def find_op_event(name: str) -> HostEvent | None:
-    """TF_OP_RUN for the full name of a TensorFlow op, ITERATOR for that of a tf.data iterator."""
-    return _OP_EVENTS.get(parse_op_names(pl.Series([name]))["category"][0])
-
-
 def find_stat(name: str) -> Stat | None:
     return _STATS.get(name)
 
@@ -271,18 +273,13 @@ def is_internal(what: HostEvent | Stat | None) -> bool:
     return what in (_INTERNAL_STATS if isinstance(what, Stat) else _INTERNAL_EVENTS)
 
 
-def event_type(name: pl.Expr, op_category: pl.Expr) -> pl.Expr:
-    by_op = op_category.replace_strict({key: event.value for key, event in _OP_EVENTS.items()}, default=None)
-    return pl.when(name.is_in(list(_HOST_EVENTS))).then(name).otherwise(by_op)
-
-
-def is_internal_event(name: pl.Expr) -> pl.Expr:
+def is_internal_event(name: "pl.Expr") -> "pl.Expr":
     return name.is_in([event.value for event in _INTERNAL_EVENTS]).fill_null(False)
 
 
-def is_internal_stat(name: pl.Expr) -> pl.Expr:
+def is_internal_stat(name: "pl.Expr") -> "pl.Expr":
     return name.is_in([stat.value for stat in _INTERNAL_STATS]).fill_null(False)
 
 
-def todays_stat_name(name: pl.Expr) -> pl.Expr:
+def todays_stat_name(name: "pl.Expr") -> "pl.Expr":
     return name.replace({old: stat.value for old, stat in _STATS.items() if old != stat.value})

@@ -9,9 +9,10 @@ from tfprof_polars.arrays import Indices, Longs, where
 from tfprof_polars.ingest import _sweeps
 from tfprof_polars.ingest.breakdown import ACTIVITY, HOST, Activities, fill_with_other, share_out, step_windows
 from tfprof_polars.ingest.intervals import overlapping_pairs
-from tfprof_polars.ingest.layout import Role, on
+from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.marked_steps import Steps
 from tfprof_polars.ingest.op_spans import OpSpans
+from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import Stat
 from tfprof_polars.schema import STEP_CATEGORIES

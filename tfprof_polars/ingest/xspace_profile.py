@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, nullable, repeated, unset
+from tfprof_polars.arrays import Indices, unset
 from tfprof_polars.formats.wire import DamageError
 from tfprof_polars.formats.xspace import XSpace
+from tfprof_polars.identity import Identity
 from tfprof_polars.ingest import breakdown, diagnostics, event_tables, hlo_origins, memory, side_tables
 from tfprof_polars.ingest.diagnostics import Diagnostic
 from tfprof_polars.ingest.environment import describe_capture
@@ -21,10 +22,12 @@ from tfprof_polars.ingest.marked_steps import Steps, marked_steps
 from tfprof_polars.ingest.op_kinds import describe_ops
 from tfprof_polars.ingest.op_rows import OpRows, Rows
 from tfprof_polars.ingest.op_spans import find_op_spans
+from tfprof_polars.ingest.opening import OpenedXSpace
 from tfprof_polars.ingest.profile import Profile, Selection
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.xspace_breakdown import StepTimes
-from tfprof_polars.schema import OP_SUMS, TABLES, Identity
+from tfprof_polars.schema import OP_SUMS, TABLES
+from tfprof_polars.series import nullable, repeated
 
 _BATCH_ROWS = 1 << 18
 
@@ -36,14 +39,15 @@ class XSpaceProfile(Profile):
         self,
         identity: Identity,
         space: XSpace,
+        opened: OpenedXSpace,
         reopen: Callable[[], AbstractContextManager[XSpace]],
-        salvage_note: str | None,
     ) -> None:
         super().__init__(identity)
+        salvage_note = opened.salvage_note
         self._reopen, self._is_salvaged = reopen, salvage_note is not None
         self._notes = [Diagnostic("salvaged", "error", salvage_note)] if salvage_note else []
         type_stats = space.event_type_stats(with_bytes=False)
-        self._timeline = timeline = Timeline(space, type_stats)
+        self._timeline = timeline = Timeline(space, opened, type_stats)
         self._notes += diagnostics.of_file(space, timeline, type_stats)
 
         def read_origins(modules: pl.DataFrame) -> pl.DataFrame:

@@ -1,26 +1,20 @@
 """A DuckDB connection in which tables and views appear when a query first needs them."""
 
-import atexit
 import re
-import shutil
-import tempfile
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import duckdb
 import polars as pl
 
 from tfprof_polars.errors import LeftOutError, QueryError
 from tfprof_polars.query import catalog
+from tfprof_polars.query.connection import Connection, connect
 from tfprof_polars.query.lazy_table import LazyTable
 from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
-from tfprof_polars.waiting import Result, result_of
-
-Connection = duckdb.DuckDBPyConnection
+from tfprof_polars.threads import Result, result_of
 
 _BATCH_ROWS = 1 << 18
 _ASKS_FOR_CATALOG = re.compile(r"\b(show|information_schema|pg_\w+|sqlite_\w+|duckdb_(tables|views|columns))\b")
@@ -33,18 +27,6 @@ class Contents(Protocol):
 
     def parts(self, name: str) -> Sequence[LazyTable | str] | None:
         """The tables and SELECTs whose rows make up a relation, or None to compute it by its view."""
-
-
-def connect(threads: int | None = None) -> Connection:
-    settings: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "python_enable_replacements": False,
-        "temp_directory": str(Path(tempfile.gettempdir(), f"tfprof-{uuid.uuid4().hex}")),
-    }
-    connection = duckdb.connect(config=settings | ({"threads": threads} if threads else {}))
-    atexit.register(shutil.rmtree, settings["temp_directory"], ignore_errors=True)
-    connection.execute("SET enable_progress_bar = false").complete()
-    return connection
 
 
 class Database:

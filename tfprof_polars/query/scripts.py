@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tfprof_polars.query import catalog
 
 if TYPE_CHECKING:
-    from tfprof_polars.query.database import Connection
+    from tfprof_polars.query.connection import Connection
 
 
 def dataset_script(tables: Sequence[str]) -> str:

@@ -18,10 +18,11 @@ from filelock import FileLock
 
 from tfprof_polars.errors import DatasetError
 from tfprof_polars.schema import TABLES
-from tfprof_polars.store.layout import MANIFEST, PENDING, Manifest
+from tfprof_polars.store.layout import MANIFEST, PENDING
 from tfprof_polars.store.locations import File, canonical, is_url, open_filesystem, remote_errors
+from tfprof_polars.store.manifest import Manifest
 from tfprof_polars.store.parquet import write_parquet
-from tfprof_polars.waiting import result_of
+from tfprof_polars.threads import result_of
 
 _SCRIPT = "views.sql"
 _LOCK = ".lock"

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.store.layout import MANIFEST, MANIFEST_TABLE, Manifest
+from tfprof_polars.store.layout import MANIFEST, MANIFEST_TABLE
 from tfprof_polars.store.locations import canonical, digest, is_url, open_filesystem, remote_errors
+from tfprof_polars.store.manifest import Manifest
 from tfprof_polars.store.walking import kind_of
 
 if TYPE_CHECKING:

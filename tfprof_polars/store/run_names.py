@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tfprof_polars.errors import ProfileError
-from tfprof_polars.schema import Identity
+from tfprof_polars.identity import Identity
 from tfprof_polars.store.walking import parts
 
 _PLUGIN = ("plugins", "profile")

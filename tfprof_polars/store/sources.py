@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from tfprof_polars.errors import TfprofError
 from tfprof_polars.formats.sniff import Format, detect, read_head
-from tfprof_polars.schema import Identity
+from tfprof_polars.identity import Identity
 from tfprof_polars.store.layout import MANIFEST
 from tfprof_polars.store.locations import File, canonical, digest, is_url, printable
 from tfprof_polars.store.run_names import RunPlace, is_plugin_folder, place_below

@@ -1,0 +1,114 @@
+"""Shares an XSpace's events out among threads of the compiled scanner."""
+
+from collections import defaultdict, deque
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from tfprof_polars import limits
+from tfprof_polars.arrays import Indices, Longs
+from tfprof_polars.formats import _scanner
+from tfprof_polars.formats.contents import release_pages
+from tfprof_polars.formats.outline import LINE_EVENTS, Outline
+from tfprof_polars.formats.projection import OCCURRENCES, Projection, Sparse
+from tfprof_polars.formats.scanned import ScannedMessages, reporting_damage
+from tfprof_polars.formats.wire import to_text
+from tfprof_polars.threads import in_background, result_of, thread_count
+
+_SHARED = -2
+_KEY_HEAD_BYTES = 16
+_BYTES_PER_THREAD = 4 << 20
+
+
+class Found(NamedTuple):
+    # For each kind:
+    groups: Longs
+    metadata_ids: Longs
+    kind_messages: ScannedMessages  # An XEvent with its shared stats.
+
+    own: dict[str, list[Sparse]]
+    has_invalid_text: bool
+
+
+class _Piece(NamedTuple):
+    scanner: _scanner.EventScanner
+    new_keys: list[bytes]
+    own: dict[int, tuple[Indices, Longs]]
+
+
+class Scan:
+    """Begins at once, on all cores but one. The thread that asks for the result takes the last."""
+
+    def __init__(self, outline: Outline, projection: Projection) -> None:
+        assert isinstance(outline.line_messages, ScannedMessages)
+        self._data, self._line_planes, self._projection = outline.line_messages.data, outline.line_planes, projection
+        self._own_names = [*dict.fromkeys(projection.own.values()), OCCURRENCES]
+        self._roles: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for plane, key, name in outline.stat_keys(frozenset(projection.own).union(*projection.shared)):
+            if name in projection.own:
+                self._roles[plane][key] = self._own_names.index(projection.own[name])
+            elif name in projection.shared[plane]:
+                self._roles[plane][key] = _SHARED
+        pieces = outline.line_messages.cut(LINE_EVENTS)
+        self.line_sizes = np.bincount(pieces[:, 0], pieces[:, 3], len(outline.line_planes)).astype(np.int64)
+        total = int(self.line_sizes.sum())
+        limits.refuse_above(total, limits.EVENTS, "events")
+        self.kind = np.empty(total, np.int32)
+        self.offset, self.duration = np.empty(total, np.int64), np.empty(total, np.int64)
+        self._waiting = deque(zip(pieces.tolist(), np.cumsum(pieces[:, 3]).tolist(), strict=True))
+        self._done: dict[int, _Piece] = {}  # By the row after its last.
+        helpers = min(thread_count() - 1, outline.size // _BYTES_PER_THREAD)
+        self._helpers = [in_background(self._work) for _ in range(helpers)]
+
+    def abandon(self) -> None:
+        self._waiting.clear()
+
+    def finish(self) -> Found:
+        """Complete the columns. Kinds are numbered in the order of the file, whichever thread met them."""
+        scanners = [self._work(), *map(result_of, self._helpers)]
+        numbers: dict[bytes, int] = {}
+        most = sum(len(piece.new_keys) for piece in self._done.values())
+        renumbering = {scanner: (np.empty(most, np.int32), 0) for scanner in scanners}
+        own: defaultdict[str, list[Sparse]] = defaultdict(list)
+        first = 0
+        for end in sorted(self._done):
+            scanner, new_keys, stats = self._done.pop(end)
+            table, known = renumbering[scanner]
+            table[known : known + len(new_keys)] = [numbers.setdefault(key, len(numbers)) for key in new_keys]
+            renumbering[scanner] = table, known + len(new_keys)
+            _scanner.renumber(self.kind[first:end], table)
+            for slot, (events, values) in stats.items():
+                name = self._own_names[slot]
+                own[name].append(Sparse(events, values.view(np.float64) if name in self._projection.real else values))
+            first = end
+        groups, ids = (
+            np.frombuffer(b"".join(key[:_KEY_HEAD_BYTES] for key in numbers), np.int64).reshape(-1, 2).T.copy()
+        )
+        bounds = np.cumsum([0, *map(len, numbers)])
+        keys = np.frombuffer(b"".join(numbers), np.uint8)
+        messages = ScannedMessages.of_ranges(keys, bounds[:-1] + _KEY_HEAD_BYTES, bounds[1:])
+        texts = (to_text(text) for scanner in scanners for text in scanner.non_ascii_texts())
+        return Found(groups, ids, messages, dict(own), any("\ufffd" in text for text in texts))
+
+    def _work(self) -> _scanner.EventScanner:
+        scanner = _scanner.EventScanner(self._data, [name in self._projection.real for name in self._own_names])
+        plane = None
+        try:
+            while task := self._next():
+                (line, start, stop, size), end = task
+                if plane != self._line_planes[line]:
+                    plane = self._line_planes[line]
+                    scanner.set_roles(self._roles.get(plane, {}))
+                group, columns = self._projection.line_groups[line], (self.kind[:end], self.offset, self.duration)
+                with reporting_damage():
+                    self._done[end] = _Piece(scanner, *scanner.scan(start, stop, group, end - size, *columns))
+                release_pages(self._data, start, stop)
+        finally:
+            self.abandon()
+        return scanner
+
+    def _next(self) -> tuple[list[int], int] | None:
+        with suppress(IndexError):
+            return self._waiting.popleft()
+        return None
