@@ -9,7 +9,9 @@ WITH nodes AS (
         min(calls.start_ps) AS first_start_ps,
         avg(calls.start_ps - CASE WHEN side IS NULL THEN 0 ELSE coalesce(steps.start_ps, 0) END) FILTER (occurrences > 0)
             AS mean_start_ps,
-        arg_min(call_ps, CASE WHEN side IS NULL THEN turn ELSE coalesce(calls.start_ps, 0) END) AS first_ps,
+        -- The turn decides between calls that start together.
+        arg_min(call_ps, CASE WHEN side IS NULL THEN 0 ELSE coalesce(calls.start_ps, 0) END * (1::HUGEINT << 64) + turn)
+            AS first_ps,
         sum(self_ps)::BIGINT AS time_ps,
         sum(occurrences)::BIGINT AS calls,
         arg_max(memory_bytes, turn) AS memory_bytes,

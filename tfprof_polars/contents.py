@@ -20,11 +20,13 @@ from tfprof_polars.query.lazy_table import LazyTable
 from tfprof_polars.schema import OP_SUMS, SUMMARY_VIEWS, TABLES
 from tfprof_polars.store.exports import Export, literal
 from tfprof_polars.store.sources import Failure
+from tfprof_polars.threads import finished, thread_count
 
 if TYPE_CHECKING:
     from tfprof_polars.query.connection import Connection
 
 _SMALL_ROWS = 20_000
+_TABLES_AT_ONCE = 2
 
 Aggregation = Callable[[pl.LazyFrame], pl.LazyFrame]
 
@@ -103,11 +105,15 @@ class Contents:
 
     @contextmanager
     def building(self, names: Sequence[str]) -> Iterator[None]:
-        """Build these tables on another thread, since planning SQL leaves a core free."""
-        with ThreadPoolExecutor(1) as pool:
-            for table in filter(None, map(self.imported_table, names)):
-                pool.submit(table.frame)  # A failure shows again when the table is asked for.
+        """Build these tables on other threads. A failure shows when its table is asked for."""
+        pool = ThreadPoolExecutor(min(thread_count(), _TABLES_AT_ONCE))
+        try:
+            futures = [pool.submit(table.frame) for table in filter(None, map(self.imported_table, names))]
             yield
+            for future in futures:
+                finished([future])
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def _aggregate(
         self, aggregate: Aggregation, rows: Callable[[Profile, Selection], pl.DataFrame]
@@ -119,9 +125,9 @@ class Contents:
             if frame.height < _SMALL_ROWS and len(self.imported) > 1:
                 small.append(frame.cast({cs.enum(): pl.String}))
             else:
-                yield aggregate(frame.lazy()).collect()
+                yield _collect(aggregate, frame)
         if small:
-            yield aggregate(pl.concat(small, how="diagonal_relaxed").lazy()).collect()
+            yield _collect(aggregate, pl.concat(small, how="diagonal_relaxed"))
 
     def _each(self, name: str, dtypes: pl.Schema, rows: Callable[[Profile], pl.DataFrame]) -> LazyTable:
         return self._lazy(name, dtypes, lambda: pl.concat([*map(rows, self.imported)] or [dtypes.to_frame()]))
@@ -173,6 +179,11 @@ class Contents:
         return f"SELECT *{changes} FROM ({rows(source)}) WHERE {' AND '.join(conditions)}"
 
 
+def _collect(aggregate: Aggregation, rows: pl.DataFrame) -> pl.DataFrame:
+    """The streaming engine is the faster on many rows, but slow to start."""
+    return aggregate(rows.lazy()).collect(engine="in-memory" if rows.height < _SMALL_ROWS else "streaming")
+
+
 @cache
 def _result_types(aggregate: Aggregation, table: str) -> pl.Schema:
     return aggregate(TABLES[table].empty.lazy()).collect_schema()
@@ -187,4 +198,4 @@ def failure_rows(failures: Sequence[Failure]) -> pl.DataFrame:
         (one.identity.profile_id, one.identity.run or None, one.identity.host or None, one.identity.path, one.message)
         for one in failures
     ]
-    return pl.DataFrame(rows, TABLES["failures"].dtypes, orient="row")
+    return pl.DataFrame(rows, TABLES["failures"].dtypes, orient="row") if rows else TABLES["failures"].empty

@@ -1,27 +1,17 @@
 """The figures that `tfprof summary` and the report show, gathered per run."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 import polars as pl
 
-from tfprof_polars.errors import LeftOutError
-
-if TYPE_CHECKING:
-    from tfprof_polars.profiles import Profiles
+from tfprof_polars.profiles import Profiles, prepare
+from tfprof_polars.threads import in_background, result_of
 
 _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms"]
-# The first are built on another thread while the second, which need none of them, are computed.
-_SLOW_TABLES = (
-    "step_breakdown",
-    "input_stage_steps",
-    "device_utilization",
-    "_memory_highs",
-    "function_calls",
-    "diagnostics",
-)
-_VIEWS_OF_OPS = ("op_totals", "kernel_metrics", "input_ops")
+_SLOW_TABLES = ("_op_sums", "step_breakdown", "_memory_highs", "device_utilization", "op_metrics", "diagnostics")
+# In an order in which few have to wait for those tables.
+_EARLY_VIEWS = ("input_stages", "function_summary", "op_totals", "kernel_metrics", "input_ops", "memory_peaks")
 _OF_SLOWEST_HOSTS = """
     SELECT run, category, avg(time_ps) / 1e9 AS mean_ms
     FROM step_breakdown JOIN (
@@ -48,18 +38,12 @@ class Overview:
         return Overview(*(frame.filter(run=run) for frame in vars(self).values()))
 
 
-def summarize(profiles: "Profiles") -> Overview:
-    with profiles._contents.building(_SLOW_TABLES):
-        for view in _VIEWS_OF_OPS:
-            with suppress(LeftOutError):
-                profiles.table(view)
-        return _summarize(profiles)
-
-
-def _summarize(profiles: "Profiles") -> Overview:
+def summarize(profiles: Profiles) -> Overview:
+    prepare(profiles, _SLOW_TABLES, _EARLY_VIEWS)
     captures = profiles.table("profiles")
     has_several_hosts = captures["run"].is_duplicated().any()
     devices = profiles.table("device_utilization")
+    ops = in_background(partial(_pooled_ops, profiles.table("op_metrics")))
     return Overview(
         runs=_runs(profiles, captures, devices, "run_step_summary" if has_several_hosts else "step_summary"),
         categories=(profiles.sql(_OF_SLOWEST_HOSTS) if has_several_hosts else profiles.table("category_summary"))
@@ -67,11 +51,7 @@ def _summarize(profiles: "Profiles") -> Overview:
         .with_columns(percent=(100 * pl.col("mean_ms") / pl.col("mean_ms").sum().over("run")).fill_nan(None))
         .sort("run", -pl.col("mean_ms"), "category"),
         devices=devices,
-        ops=profiles.table("op_metrics")
-        .group_by("run", "side", "hlo_module", "hlo_module_id", "name")
-        .agg(pl.col("op_type").min(), pl.col("occurrences", "self_time_ps").sum())
-        .with_columns(percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side"))
-        .sort("run", "side", -pl.col("self_time_ps"), "name"),
+        ops=result_of(ops),
         advice=_once_per_run(profiles.table("advice"), "checker"),
         diagnostics=_once_per_run(profiles.table("diagnostics"), "code").sort(
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True
@@ -80,7 +60,16 @@ def _summarize(profiles: "Profiles") -> Overview:
     )
 
 
-def _runs(profiles: "Profiles", captures: pl.DataFrame, devices: pl.DataFrame, step_view: str) -> pl.DataFrame:
+def _pooled_ops(ops: pl.DataFrame) -> pl.DataFrame:
+    return (
+        ops.group_by("run", "side", "hlo_module", "hlo_module_id", "name")
+        .agg(pl.col("op_type").min(), pl.col("occurrences", "self_time_ps").sum())
+        .with_columns(percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side"))
+        .sort("run", "side", -pl.col("self_time_ps"), "name")
+    )
+
+
+def _runs(profiles: Profiles, captures: pl.DataFrame, devices: pl.DataFrame, step_view: str) -> pl.DataFrame:
     facts = captures.group_by("run").agg(
         pl.col("started_at").min(),
         pl.col("device_type", "framework_versions", "duration_ps", "is_salvaged").max(),

@@ -144,6 +144,16 @@ def open_profiles(
     return profiles, failures
 
 
+def prepare(profiles: Profiles, tables: Sequence[str], views: Sequence[str]) -> None:
+    """Build tables on other threads while this one plans views, for a caller that is about to need them all."""
+    with profiles._contents.building(tables):
+        profiles._database.require(views)
+
+
+def failed_just_now(profiles: Profiles) -> bool:
+    return bool(profiles._contents.failures)
+
+
 def failures_within_runs(profiles: Profiles) -> pl.DataFrame:
     """Hosts that are missing from these runs, whether they failed just now or when they were exported."""
     failures = profiles.table("failures")

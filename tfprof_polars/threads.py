@@ -27,6 +27,15 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
     return future
 
 
+def at_once(work: Callable[[], Result]) -> Future[Result]:
+    future: Future[Result] = Future()
+    try:
+        future.set_result(work())
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
 def finished(futures: Collection[Future[Result]]) -> set[Future[Result]]:
     """Those that are done, once any is."""
     while not (done := wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done):

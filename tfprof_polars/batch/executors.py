@@ -1,6 +1,5 @@
 """Where export tasks run. This module imports no dataframe library, so that a worker can size its threads first."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -12,7 +11,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from tfprof_polars.errors import TfprofError
-from tfprof_polars.threads import core_count
+from tfprof_polars.process import tune_process
+from tfprof_polars.threads import at_once, core_count
 
 _CONNECT_SECONDS = 15
 
@@ -36,12 +36,7 @@ def open_executor(task_count: int, jobs: int | None, scheduler: str | None) -> I
 
 class InProcess(Executor):
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        try:
-            future.set_result(function(*arguments, **keywords))
-        except Exception as error:
-            future.set_exception(error)
-        return future
+        return at_once(lambda: function(*arguments, **keywords))
 
 
 class _Processes(ThreadPoolExecutor):
@@ -88,7 +83,7 @@ def _start_worker(threads: int) -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     if threads == 1:  # It starts a small query faster than the streaming engine does.
         os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
-    gc.set_threshold(200_000)
+    tune_process()
     threading.Thread(target=_leave_with_parent, daemon=True).start()
 
 

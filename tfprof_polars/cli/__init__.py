@@ -1,7 +1,6 @@
 """The `tfprof` command. Heavy libraries are imported only once a command runs."""
 
 import atexit
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import click
 from tfprof_polars.cli import advise, diff, export, input, nodes, ops, report, sql, steps, summary
 from tfprof_polars.cli.common import Exit, complain
 from tfprof_polars.errors import TfprofError
+from tfprof_polars.process import tune_process
 
 
 def _print_version(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
@@ -84,10 +84,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    # Start-up is most of a small job: spare it collections of the libraries' objects, and BLAS threads we never use.
-    gc.set_threshold(200_000)
-    sys.setswitchinterval(0.0005)  # A thread that comes back from native code should not wait 5 ms for the GIL.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -71,6 +71,7 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
     """The profiles, and whether all could be read. What could not, and what was salvaged, is said on stderr."""
     from tfprof_polars.inventory import Inventory
     from tfprof_polars.store.locations import from_user
+    from tfprof_polars.threads import in_background
 
     inventory = Inventory.of(map(from_user, sources)).choosing(options["run"], latest=options["latest"])
     # Importing holds the GIL for half a second. Scanning and connecting need none, so they begin first.
@@ -82,6 +83,7 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
 
         selection = Selection(options["device"], options["steps"])
         profiles, failures = open_profiles(inventory, selection, options["salvage"])
+    in_background(lambda: import_module("rich.console"))  # DuckDB is next, and leaves the GIL free.
     for message in dict.fromkeys(
         [*(failure.message for failure in failures), *failures_within_runs(profiles)["message"]]
     ):

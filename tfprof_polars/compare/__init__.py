@@ -7,7 +7,7 @@ import polars as pl
 
 from tfprof_polars.compare import _samples
 from tfprof_polars.compare._statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast
-from tfprof_polars.profiles import Profiles, Source, failures_within_runs, load
+from tfprof_polars.profiles import Profiles, Source, failed_just_now, failures_within_runs, load
 
 __all__ = ["Comparison", "diff"]
 
@@ -83,7 +83,7 @@ def diff(base: Profiles | Source | Iterable[Source], new: Profiles | Source | It
 
 def _is_broken(side: Profiles) -> bool:
     is_salvaged = side.table("profiles")["is_salvaged"].any()
-    return bool(is_salvaged or side._contents.failures or failures_within_runs(side).height)
+    return bool(is_salvaged or failed_just_now(side) or failures_within_runs(side).height)
 
 
 def _trimmed_away(base: pl.DataFrame, new: pl.DataFrame, change_percent: float | None) -> float | None:

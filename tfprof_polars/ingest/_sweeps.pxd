@@ -8,10 +8,21 @@ cpdef void keep_outermost(
 
 @cython.locals(
     cursor=int64_t[::1], until=int64_t[:, ::1], is_interval=bint, row=int64_t, current=int64_t, now=int64_t,
-    reached=int64_t)
+    at=int64_t)
 cpdef void share_out(
     const int64_t[::1] order, const int32_t[::1] step, const int32_t[::1] activity, const int64_t[::1] start,
     const int64_t[::1] end, const int64_t[::1] step_start, const int64_t[::1] step_end, int64_t[:, ::1] totals)
+
+@cython.locals(current=int64_t, column=int64_t, is_whole=bint)
+cpdef void add_by_step(
+    const int32_t[::1] rows, const int32_t[::1] device, const int32_t[::1] step, const int32_t[::1] activity,
+    const int64_t[::1] start, const int64_t[::1] duration, const int64_t[::1] own_time, const int64_t[::1] step_end,
+    int64_t[:, :, ::1] totals, uint8_t[::1] is_crossing)
+
+@cython.locals(end=int64_t)
+cpdef void measure_busy(
+    const int64_t[::1] order, const int32_t[::1] device, const int64_t[::1] start, const int64_t[::1] duration,
+    const uint8_t[::1] flaws, int64_t[:, ::1] totals)
 
 @cython.locals(latest=int32_t[::1], ran_in=int32_t[::1], is_new=bint, is_opening=bint)
 cpdef void find_executions(

@@ -43,7 +43,7 @@ def share_out(
 ) -> None:
     """Give each instant of each step to the lowest-numbered activity under way, in totals[step, activity].
 
-    `order` lists the intervals by start. What lies outside an interval's own step is ignored.
+    `order` lists the intervals by start. What lies outside an interval's own step, or has none, is ignored.
     """
     cursor = np.array(step_start)
     until = np.repeat(step_start, totals.shape[1]).reshape(totals.shape[0], totals.shape[1])
@@ -52,15 +52,63 @@ def share_out(
             is_interval = place < len(order)  # After the intervals, each step is closed.
             row = order[place] if is_interval else -1
             current = step[row] if is_interval else place - len(order)
+            if current < 0:
+                continue
             now = min(start[row], step_end[current]) if is_interval else step_end[current]
+            at = cursor[current]
             for candidate in range(totals.shape[1]):
-                reached = min(until[current, candidate], now)
-                if reached > cursor[current]:
-                    totals[current, candidate] += reached - cursor[current]
-                    cursor[current] = reached
+                if at >= now:
+                    break
+                if until[current, candidate] > at:
+                    totals[current, candidate] += min(until[current, candidate], now) - at
+                    at = until[current, candidate]
             cursor[current] = max(cursor[current], now)
             if is_interval:
                 until[current, activity[row]] = max(until[current, activity[row]], end[row])
+
+
+def add_by_step(
+    rows: Indices,
+    device: Indices,
+    step: Indices,
+    activity: Indices,
+    start: Longs,
+    duration: Longs,
+    own_time: Longs,
+    step_end: Longs,
+    totals: Longs,
+    is_crossing: Flags,
+) -> None:
+    """Add each row's own time to totals[device, step, activity], and mark the childless rows that cross `step_end`.
+
+    `step`, `activity` and `is_crossing` go with `rows`. A step or an activity of -1 stands for the last.
+    """
+    with cython.nogil:
+        for place in range(len(rows)):
+            row = rows[place]
+            current = step[place] if step[place] >= 0 else totals.shape[1] - 1
+            column = activity[place] if activity[place] >= 0 else totals.shape[2] - 1
+            totals[device[row], current, column] += own_time[row]
+            is_whole = own_time[row] == duration[row]
+            is_crossing[place] = is_whole and start[row] < step_end[current] < start[row] + duration[row]
+
+
+def measure_busy(order: Longs, device: Indices, start: Longs, duration: Longs, flaws: Flags, totals: Longs) -> None:
+    """Fill totals[device] with its first start, its last end, and the time covered, which comes as -1.
+
+    `order` lists the spans by start. The flaws are those of clock.py.
+    """
+    with cython.nogil:
+        for place in range(len(order)):
+            row = order[place]
+            own = device[row]
+            if flaws[row] & 3:
+                continue
+            if totals[own, 2] < 0:
+                totals[own, 0], totals[own, 1], totals[own, 2] = start[row], start[row], 0
+            end = max(start[row] + duration[row], totals[own, 1])
+            totals[own, 2] += end - max(start[row], totals[own, 1])
+            totals[own, 1] = end
 
 
 def find_executions(

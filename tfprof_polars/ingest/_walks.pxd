@@ -1,7 +1,11 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+@cython.locals(count=int64_t)
 cpdef void select(const int32_t[::1] kind, const uint8_t[::1] is_wanted, int32_t[::1] found)
+
+cpdef void mark_kinds(
+    const int32_t[::1] kind, const uint8_t[::1] is_wanted, const int32_t[::1] events, uint8_t[::1] marks)
 
 cpdef void count_kinds(const int32_t[::1] kind, int64_t[::1] sizes)
 

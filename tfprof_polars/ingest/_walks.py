@@ -14,9 +14,16 @@ def select(kind: Indices, is_wanted: Flags, found: Indices) -> None:
     count = 0
     with cython.nogil:
         for event in range(len(kind)):
-            if is_wanted[kind[event]]:
-                found[count] = event
-                count += 1
+            if count == len(found):
+                break
+            found[count] = event  # Overwritten unless it is wanted, which spares a branch that is hard to predict.
+            count += is_wanted[kind[event]] != 0
+
+
+def mark_kinds(kind: Indices, is_wanted: Flags, events: Indices, marks: Flags) -> None:
+    with cython.nogil:
+        for place in range(len(events)):
+            marks[place] = is_wanted[kind[events[place]]]
 
 
 def count_kinds(kind: Indices, sizes: Longs) -> None:

@@ -38,7 +38,7 @@ class Activities(NamedTuple):
     def carried_over(self, steps: pl.DataFrame) -> Self:
         """Also in each later step that it reaches into. For steps that follow each other without gaps."""
         windows = step_windows(steps)
-        long = self.take(self.end > windows.end[self.step])
+        long = self.take((self.end > windows.end[self.step]) & (self.step >= 0))
         rows, later = overlapping_pairs(windows.end[long.step], long.end, windows)
         return self.joined([self, long.take(rows)._replace(step=later, start=windows.start[later])])
 

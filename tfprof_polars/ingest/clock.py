@@ -1,7 +1,5 @@
 """Puts the events of all lines on one clock, in picoseconds from the profile's origin."""
 
-from statistics import median_low
-
 import numpy as np
 
 from tfprof_polars import limits
@@ -24,7 +22,7 @@ def line_origins(timestamps_ns: list[int], sizes: Longs, start_ns: int | None) -
     if start_ns is not None and start_ns > 2 * _RANGE_NS:
         timestamps_ns = [time - start_ns if abs(time - start_ns) < _RANGE_NS else time for time in timestamps_ns]
     in_use = [time for time, size in zip(timestamps_ns, sizes, strict=True) if size]
-    base, middle = 0, median_low(in_use or [0])
+    base, middle = 0, sorted(in_use or [0])[(len(in_use) - 1) // 2]
     if abs(middle) >= _RANGE_NS:
         base = start_ns = min(time for time in in_use if middle - time < _RANGE_NS)
     return [(time - base) * 1000 if abs(time - base) < _RANGE_NS else None for time in timestamps_ns], start_ns

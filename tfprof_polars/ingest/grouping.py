@@ -32,7 +32,8 @@ class Groups(NamedTuple):
     is_stored: bool
 
 
-def group_events(timeline: Timeline, spans: OpSpans, regions: tuple[Indices, Indices]) -> Groups:
+def group_by_links(timeline: Timeline, regions: tuple[Indices, Indices]) -> Groups:
+    """As far as that can be done before the ops are known."""
     if (stored := _stored_groups(timeline)) is not None:
         return stored
     group = unset(len(timeline))
@@ -42,17 +43,21 @@ def group_events(timeline: Timeline, spans: OpSpans, regions: tuple[Indices, Ind
         _spread(timeline, roots, regions, group)
         markers = roots[group[roots] == np.arange(len(roots))]
         markers = markers[np.argsort(timeline.start[markers], kind="stable")]
-        _group_cpu_ops(timeline, spans, markers, group)
-        _group_gpu_ops(timeline, spans, markers, group)
     _group_tpu_planes(timeline, group, first_free=len(roots))
     return Groups(group, markers, is_stored=False)
+
+
+def group_ops(timeline: Timeline, spans: OpSpans, groups: Groups) -> None:
+    """Complete the groups, in place."""
+    if len(groups.host_markers) and not groups.is_stored:
+        _group_cpu_ops(timeline, spans, groups.host_markers, groups.of_event)
+        _group_gpu_ops(timeline, spans, groups.host_markers, groups.of_event)
 
 
 def _stored_groups(timeline: Timeline) -> Groups | None:
     """TensorFlow used to group events before it wrote the file."""
     events, ids = timeline.sparse(Stat.GROUP_ID)
-    is_host = timeline.kinds_where(on(Role.HOST))
-    if not len(events) or (is_host.any() and not is_host.take(timeline.kind.take(events)).any()):
+    if not len(events) or (timeline.kinds_where(on(Role.HOST)).any() and not timeline.are(on(Role.HOST), events).any()):
         return None
     is_marker = on(Role.HOST) & stat(Stat.STEP_NAME).is_not_null()
     markers = union(timeline.select(is_marker), _find_roots(timeline))

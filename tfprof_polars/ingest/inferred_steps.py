@@ -32,8 +32,7 @@ def inferred_steps(timeline: Timeline, spans: OpSpans) -> Steps | None:
     if repetition is None:
         return None
     starts = repetition.starts
-    rows = spans.placed(np.arange(len(spans.event), dtype=np.int32))
-    end = max(int((spans.start[rows] + spans.duration[rows]).max(initial=0)), int(starts[-1]))
+    end = int((spans.start + spans.duration).max(initial=max(starts[-1], 0), where=spans.flaws & clock.NO_START == 0))
     if end == starts[-1]:
         starts = starts[:-1]
     position = pl.row_index()
@@ -148,6 +147,6 @@ def _function_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:
     calls = timeline.placed(timeline.select(on(Role.HOST) & is_call))
     if len(calls) < 2:
         return None
-    calls = calls[follow(timeline.nearest(calls), timeline.parent[calls]) < 0]
+    calls = timeline.outermost(calls)
     calls = _dominant(timeline, calls, timeline.of_kinds(name, calls), timeline.duration[calls])
     return Repetition(timeline.of_kinds(name, calls[:1])[0], timeline.start[calls]) if len(calls) else None

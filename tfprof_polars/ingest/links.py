@@ -53,10 +53,13 @@ def keyed(events: Indices, key: Array, space: int = 0) -> Ends:
     return Ends(events, np.full(len(events), space, np.int32), key.astype(np.int64, copy=False))
 
 
-def find_launches(timeline: Timeline, device_events: Indices) -> Indices:
-    """The host event with the same correlation id as each device event; -1 if there is none."""
+def find_launches(timeline: Timeline) -> Indices:
+    """The host event with the same correlation id as each GPU event; -1 if there is none."""
+    device_events = timeline.select(on(Role.GPU))
+    if not len(device_events):
+        return device_events
     events, ids = timeline.sparse(Stat.CORRELATION_ID)
-    is_host = timeline.kinds_where(on(Role.HOST)).take(timeline.kind.take(events))
+    is_host = timeline.are(on(Role.HOST), events)
     wanted, is_known = timeline.lookup(Stat.CORRELATION_ID, device_events)
     launches = keyed(events[is_host], ids[is_host])
     return np.where(is_known, follow(launches.events, match(launches, keyed(device_events, wanted))[1]), -1)
@@ -91,7 +94,7 @@ def find_regions(timeline: Timeline) -> tuple[Indices, Indices]:
     brackets = timeline.placed(
         timeline.select(named(HostEvent.THREADPOOL_START_REGION, HostEvent.THREADPOOL_STOP_REGION))
     )
-    is_opening = timeline.kinds_where(named(HostEvent.THREADPOOL_START_REGION)).take(timeline.kind.take(brackets))
+    is_opening = timeline.are(named(HostEvent.THREADPOOL_START_REGION), brackets)
     closer = unset(len(brackets))
     _walks.pair_brackets(timeline.line.take(brackets), is_opening.view(np.uint8), closer)
     is_closed = closer >= 0

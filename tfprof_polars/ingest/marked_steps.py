@@ -73,7 +73,7 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | 
     )
     step_of_group = unset(group.max() + 2)  # The last entry serves the events without a group.
     step_of_group[kept["group"].to_numpy()] = np.arange(kept.height)
-    return Steps(table, step_of_group[group], markers.height - kept.height)
+    return Steps(table, step_of_group.take(group), markers.height - kept.height)
 
 
 def _spans_of(timeline: Timeline, events: Indices, group: Indices) -> pl.DataFrame:

@@ -8,14 +8,13 @@ import polars as pl
 
 from tfprof_polars.arrays import Array, Indices, Longs, Mask, follow, unset, where
 from tfprof_polars.formats.projection import OCCURRENCES
-from tfprof_polars.ingest import _sweeps, clock
-from tfprof_polars.ingest.intervals import Intervals
+from tfprof_polars.ingest import _sweeps, _walks, clock
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.op_kinds import DESCRIPTIVE
 from tfprof_polars.ingest.op_spans import OpSpans
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
-from tfprof_polars.series import as_enum, nullable, positions, repeated, table
+from tfprof_polars.series import as_enum, nullable, positions, table
 
 Rows = slice | Indices
 
@@ -42,7 +41,7 @@ class _Executions(NamedTuple):
 class OpRows:
     def __init__(self, timeline: Timeline, spans: OpSpans, step_of_event: Indices) -> None:
         self._timeline, self.spans = timeline, spans
-        self.step = step_of_event[spans.event]
+        self.step = step_of_event.take(spans.event)
 
     def __len__(self) -> int:
         return len(self.step)
@@ -61,7 +60,7 @@ class OpRows:
     def sums(self, rows: Rows) -> pl.DataFrame:
         """The rows of sql/_op_sums.sql, with one for each kind and line."""
         spans, executions = self.spans, self._executions
-        variant = self._timeline.line[spans.event[rows]] * 2 + self._is_eager[rows]
+        variant = self._timeline.line.take(spans.event[rows]) * 2 + self._is_eager[rows]
         times = spans.start[rows], spans.duration[rows], spans.own_time[rows]
         counts = executions.occurrences[rows], executions.least_time[rows]
         first, totals = unset(len(variant)), np.empty((len(variant), len(_SUMS)), np.int64)
@@ -81,18 +80,20 @@ class OpRows:
         )
 
     def intervals(self, rows: Rows) -> pl.DataFrame:
-        """Spans that cover what the ops of each device cover."""
-        spans, parts = self.spans, []
-        device, start, duration, flaws = spans.device[rows], spans.start[rows], spans.duration[rows], spans.flaws[rows]
-        is_timed = flaws & (clock.NO_START | clock.NO_DURATION) == 0
-        for number, name in enumerate(spans.devices):
-            is_own = device == number
-            own = slice(None) if is_timed.all() and is_own.all() else is_own & is_timed
-            covered = Intervals.covering(start[own], start[own] + duration[own])
-            part = table(start_ps=covered.start, duration_ps=covered.end - covered.start)
-            part = part if part.height or not is_own.any() else part.clear(1)
-            parts.append(part.hstack([repeated(name, pl.Enum(spans.devices), part.height).alias("device")]))
-        return pl.concat(parts) if parts else self._columns(rows, "device").with_columns(**self._times(rows))
+        """Two spans for each device, which have the window and the busy time of its ops."""
+        spans = self.spans
+        device, start = spans.device[rows], spans.start[rows]
+        totals, sizes = np.full((len(spans.devices), 3), -1, np.int64), np.zeros(len(spans.devices), np.int64)
+        order = np.argsort(start, kind="stable")  # Quick, as each line is a sorted run.
+        _sweeps.measure_busy(order, device, start, spans.duration[rows], spans.flaws[rows], totals)
+        _walks.count_kinds(device, sizes)
+        first, last, busy = totals[sizes > 0].T
+        is_timed = np.tile(busy >= 0, 2)
+        return table(
+            device=pl.Series(spans.devices, dtype=pl.String)[positions(np.tile(where(sizes > 0), 2))],
+            start_ps=nullable(np.concatenate([first, last]), is_timed),
+            duration_ps=nullable(np.concatenate([busy, np.zeros_like(busy)]), is_timed),
+        )
 
     def calls(self, rows: Rows, memory_bytes: pl.Series) -> pl.DataFrame:
         return self._columns(rows, "side", "hlo_module_id", "name", "op_type").with_columns(
@@ -153,7 +154,7 @@ class OpRows:
     def _is_eager(self) -> Mask:
         """As the file says; else whether the nearest EagerExecute around it runs an op rather than a function."""
         timeline, spans = self._timeline, self.spans
-        is_eager: Mask = spans.kinds_where(pl.col("is_eager"))[spans.kind]
+        is_eager: Mask = timeline.are(spans.kinds_where(pl.col("is_eager")), spans.event)
         is_eager_op = timeline.kinds_where(named(HostEvent.EAGER_EXECUTE) & (stat(Stat.IS_FUNC) == 0))
         if is_eager_op.any():
             calls = timeline.select(named(HostEvent.EAGER_EXECUTE))

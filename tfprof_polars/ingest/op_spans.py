@@ -1,13 +1,14 @@
 """The events in which ops ran, each with the time that is its own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
 from tfprof_polars.arrays import Flags, Indices, Longs, Mask, follow, unset, where
-from tfprof_polars.ingest import clock, links
+from tfprof_polars.ingest import _walks, clock, links
 from tfprof_polars.ingest.categories import CONTROL_FLOW
 from tfprof_polars.ingest.kinds import named
 from tfprof_polars.ingest.layout import on
@@ -35,7 +36,15 @@ class OpSpans:
     def rows_on(self, *prefixes: str) -> Indices:
         """The rows of devices whose name starts with one of these."""
         is_wanted = np.array([device.startswith(prefixes) for device in self.devices], np.bool_)
-        return where(is_wanted[self.device]) if is_wanted.any() else np.zeros(0, np.int32)
+        rows = np.empty(self.device_sizes[is_wanted].sum(), np.int32)
+        _walks.select(self.device, is_wanted.view(np.uint8), rows)
+        return rows
+
+    @cached_property
+    def device_sizes(self) -> Longs:
+        sizes = np.zeros(len(self.devices), np.int64)
+        _walks.count_kinds(self.device, sizes)
+        return sizes
 
     def placed(self, rows: Indices) -> Indices:
         return np.extract(self.flaws.take(rows) & clock.NO_START == 0, rows) if self.flaws.any() else rows
@@ -44,23 +53,23 @@ class OpSpans:
         return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
 
 
-def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
+def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, launches: Indices) -> OpSpans:
+    """`launches` has a row for each GPU event, all of which are ops."""
     events = _without_wrappers(timeline, op_kinds, timeline.select(op_kinds["side"].is_not_null().to_numpy()))
     kind = timeline.kind.take(events)
-    is_used = np.zeros(op_kinds.height, np.bool_)
-    is_used[kind] = True
-    devices = sorted(op_kinds["device"].filter(is_used).unique(), key=lambda device: (len(device), device))
+    sizes = np.zeros(op_kinds.height, np.int64)
+    _walks.count_kinds(kind, sizes)
+    devices = sorted(op_kinds["device"].filter(sizes > 0).unique(), key=lambda device: (len(device), device))
     numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
     start, duration, flaws = timeline.start.take(events), timeline.duration.take(events), timeline.flaws.take(events)
     _use_device_clock(timeline, events, start, duration)
-    is_gpu = timeline.kinds_where(on(Role.GPU)).take(kind)
+    is_gpu = timeline.are(on(Role.GPU), events)
     own_time, rows = duration.copy(), where(~is_gpu) if is_gpu.any() else slice(None)  # Kernels do not nest.
     _, own_time[rows] = nest_any_order(timeline.line[events[rows]], start[rows], duration[rows], flaws[rows])
     stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
     own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])
     launch = unset(len(events))
-    if is_gpu.any():
-        launch[is_gpu] = links.find_launches(timeline, events[is_gpu])
+    launch[is_gpu] = launches
     spans = OpSpans(
         op_kinds, devices, events, kind, numbers.to_numpy().take(kind), start, duration, own_time, flaws, launch
     )
@@ -70,9 +79,9 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
 
 def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indices) -> Indices:
     """Drop host events that launch GPU work, and each EagerExecute whose op has an event of its own inside it."""
-    is_host = timeline.kinds_where(on(Role.HOST))
-    events = events[~(timeline.lookup(Stat.CORRELATION_ID, events)[1] & is_host.take(timeline.kind.take(events)))]
-    is_wrapper = timeline.kinds_where(named(HostEvent.EAGER_EXECUTE)).take(timeline.kind.take(events))
+    if len(timeline.sparse(Stat.CORRELATION_ID).events):
+        events = events[~(timeline.lookup(Stat.CORRELATION_ID, events)[1] & timeline.are(on(Role.HOST), events))]
+    is_wrapper = timeline.are(named(HostEvent.EAGER_EXECUTE), events)
     if not is_wrapper.any():
         return events
     wrappers, inner = events[is_wrapper], events[~is_wrapper]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
-from typing import IO, TYPE_CHECKING, NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats import sniff, wire
@@ -17,7 +17,7 @@ from tfprof_polars.ingest.vocabulary import find_plane
 from tfprof_polars.ingest.wanted_stats import project
 from tfprof_polars.threads import in_background, result_of
 
-if TYPE_CHECKING:
+if wire.IS_COMPILED:
     from tfprof_polars.formats.scan import Scan
 
 _NOT_A_PROFILE = "is not a profile: it is neither an XSpace (*.xplane.pb) nor RunMetadata"
@@ -72,11 +72,7 @@ def _open(file: File, salvage: bool) -> OpenedXSpace:
 
 
 def begin_scan(outline: Outline, projection: Projection) -> "Scan | None":
-    if not wire.IS_COMPILED:
-        return None
-    from tfprof_polars.formats.scan import Scan
-
-    return Scan(outline, projection)
+    return Scan(outline, projection) if wire.IS_COMPILED else None
 
 
 @contextmanager

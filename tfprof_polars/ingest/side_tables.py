@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, follow, union, where
+from tfprof_polars.arrays import Indices, union, where
 from tfprof_polars.formats.wire import Wire
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest.categories import is_collective, is_compilation
@@ -28,9 +28,7 @@ _RESOURCES = {
 
 def function_calls(timeline: Timeline, step_of_event: Indices) -> pl.DataFrame:
     mode = stat(Stat.TF_FUNCTION_CALL)
-    compilations = timeline.placed(timeline.select(on(Role.HOST) & is_compilation(pl.col("name"))))
-    if len(compilations):
-        compilations = compilations[follow(timeline.nearest(compilations), timeline.parent[compilations]) < 0]
+    compilations = timeline.outermost(timeline.placed(timeline.select(on(Role.HOST) & is_compilation(pl.col("name")))))
     events = union(compilations, timeline.placed(timeline.select(mode.is_not_null())))
     if not len(events):
         return pl.DataFrame()

@@ -70,6 +70,19 @@ class Timeline:
             _walks.select(self.kind, is_wanted.view(np.uint8), found)
         return found
 
+    def are(self, condition: pl.Expr | Mask, events: Indices) -> Mask:
+        """Whether the kind of each event meets a condition."""
+        is_wanted = self.kinds_where(condition) if isinstance(condition, pl.Expr) else condition
+        marks = np.zeros(len(events), np.bool_)
+        if is_wanted.any():
+            _walks.mark_kinds(self.kind, is_wanted.view(np.uint8), events, marks.view(np.uint8))
+        return marks
+
+    def outermost(self, events: Indices) -> Indices:
+        """Those of the events that lie inside none of the others."""
+        columns = self.line[events], self.start[events], self.duration[events], self.flaws[events]
+        return np.extract(find_parents(*columns) < 0, events)
+
     def placed(self, events: Indices) -> Indices:
         """Those of the events that have a start."""
         return events if self.are_all_placed else np.extract(self.flaws.take(events) & clock.NO_START == 0, events)

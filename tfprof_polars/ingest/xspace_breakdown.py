@@ -61,24 +61,28 @@ class StepTimes:
         timeline, spans, step = self._timeline, self._spans, self._steps.of_event
         rows = spans.placed(spans.rows_on("GPU", "CPU"))
         starts, stops = self._regions
+        start = spans.start.take(rows)
         on_devices = Activities(
             step[spans.event.take(rows)],
             spans.kinds["activity"].to_numpy().take(spans.kind.take(rows)),
             spans.device.take(rows),
-            spans.start.take(rows),
-            spans.start.take(rows) + spans.duration.take(rows),
+            start,
+            start + spans.duration.take(rows),
         )
         parts = [on_devices, self._host_activities(), self._on_host(starts, "host_compute", timeline.start.take(stops))]
         if any(device.startswith("GPU") for device in spans.devices):
             launches = timeline.sparse(Stat.CORRELATION_ID).events
-            launches = timeline.placed(launches[timeline.kinds_where(on(Role.HOST)).take(timeline.kind.take(launches))])
-            parts.append(self._on_host(launches, "kernel_launch", timeline.end(launches)))
-        activities = Activities.joined([part.take(part.step >= 0) for part in parts])
+            launches = timeline.placed(launches[timeline.are(on(Role.HOST), launches)])
+            parts.append(self._on_host(launches, "kernel_launch"))
+        activities = Activities.joined(parts)
         return activities.carried_over(self._steps.table) if self._steps.is_inferred else activities
 
-    def _on_host(self, events: Indices, category: str, end: Longs) -> Activities:
+    def _on_host(self, events: Indices, category: str, end: Longs | None = None) -> Activities:
+        """Without `end`, each event's own."""
+        start = self._timeline.start.take(events)
+        end = start + self._timeline.duration.take(events) if end is None else end
         activity, device = (np.full(len(events), value, np.int32) for value in (ACTIVITY[category], HOST))
-        return Activities(self._steps.of_event[events], activity, device, self._timeline.start.take(events), end)
+        return Activities(self._steps.of_event[events], activity, device, start, end)
 
     def _host_activities(self, only: list[int] | None = None) -> Activities:
         timeline = self._timeline
@@ -89,9 +93,7 @@ class StepTimes:
         kept[self._markers] = 1  # A marker is the step, not work in it.
         _sweeps.keep_outermost(timeline.kind, activity, timeline.line, step, timeline.start, timeline.duration, kept)
         events = timeline.placed(where(kept.view(np.bool_)))
-        return self._on_host(events, "other", timeline.end(events))._replace(
-            activity=activity.take(timeline.kind.take(events))
-        )
+        return self._on_host(events, "other")._replace(activity=activity.take(timeline.kind.take(events)))
 
     @cached_property
     def _tpu_times(self) -> dict[str, Longs]:
@@ -103,10 +105,12 @@ class StepTimes:
         )
         # Ops outside steps fall into the extra last row.
         totals = np.zeros((len(spans.devices), len(self._duration) + 1, len(STEP_CATEGORIES)), np.int64)
-        cell = np.ravel_multi_index((spans.device.take(rows), step, activity), totals.shape, mode="wrap")
-        np.add.at(totals.reshape(-1), cell, spans.own_time.take(rows))
+        windows, is_crossing = step_windows(self._steps.table), np.empty(len(rows), np.bool_)
+        limits = np.append(windows.end, windows.start[0])
+        columns = spans.device, step, activity, spans.start, spans.duration, spans.own_time
+        _sweeps.add_by_step(rows, *columns, limits, totals, is_crossing.view(np.uint8))
         if self._steps.is_inferred:
-            self._move_overhang(totals, rows, step, activity)
+            self._move_overhang(totals, rows[is_crossing], step[is_crossing], activity[is_crossing], limits)
         times = {
             device: fill_with_other(totals[number, :-1], self._duration)
             for number, device in enumerate(spans.devices)
@@ -116,14 +120,11 @@ class StepTimes:
             self._blame_host_input(list(times.values()))
         return times
 
-    def _move_overhang(self, totals: Longs, rows: Indices, step: Indices, activity: Indices) -> None:
+    def _move_overhang(self, totals: Longs, rows: Indices, step: Indices, activity: Indices, limits: Longs) -> None:
         """An inferred step ends on one core's clock, often in the middle of another core's op."""
         spans, windows = self._spans, step_windows(self._steps.table)
-        start, end = spans.start.take(rows), spans.start.take(rows) + spans.duration.take(rows)
-        limit = np.append(windows.end, windows.start[0])[step]  # Before the first step too.
-        crossing = where((start < limit) & (end > limit) & (spans.own_time.take(rows) == spans.duration.take(rows)))
-        pieces, later = overlapping_pairs(limit[crossing], end[crossing], windows)
-        ops = crossing[pieces]
+        end = spans.start[rows] + spans.duration[rows]
+        ops, later = overlapping_pairs(limits[step], end, windows)
         moved = np.minimum(end[ops], windows.end[later]) - windows.start[later]
         np.add.at(totals, (spans.device[rows[ops]], later, activity[ops]), moved)
         np.subtract.at(totals, (spans.device[rows[ops]], step[ops], activity[ops]), moved)

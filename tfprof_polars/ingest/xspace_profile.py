@@ -1,5 +1,6 @@
 """The tables of one XSpace."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -14,10 +15,10 @@ from tfprof_polars.identity import Identity
 from tfprof_polars.ingest import breakdown, diagnostics, event_tables, hlo_origins, memory, side_tables
 from tfprof_polars.ingest.diagnostics import Diagnostic
 from tfprof_polars.ingest.environment import describe_capture
-from tfprof_polars.ingest.grouping import group_events
+from tfprof_polars.ingest.grouping import group_by_links, group_ops
 from tfprof_polars.ingest.inferred_steps import inferred_steps
 from tfprof_polars.ingest.input_stages import input_stage_steps
-from tfprof_polars.ingest.links import find_regions
+from tfprof_polars.ingest.links import find_launches, find_regions
 from tfprof_polars.ingest.marked_steps import Steps, marked_steps
 from tfprof_polars.ingest.op_kinds import describe_ops
 from tfprof_polars.ingest.op_rows import OpRows, Rows
@@ -28,8 +29,10 @@ from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.xspace_breakdown import StepTimes
 from tfprof_polars.schema import OP_SUMS, TABLES
 from tfprof_polars.series import nullable, repeated
+from tfprof_polars.threads import at_once, in_background, result_of
 
 _BATCH_ROWS = 1 << 18
+_THREAD_FROM_EVENTS = 100_000
 
 
 class XSpaceProfile(Profile):
@@ -48,6 +51,11 @@ class XSpaceProfile(Profile):
         self._notes = [Diagnostic("salvaged", "error", salvage_note)] if salvage_note else []
         type_stats = space.event_type_stats(with_bytes=False)
         self._timeline = timeline = Timeline(space, opened, type_stats)
+        # Following links needs no ops, so in a long timeline another thread does it meanwhile.
+        meanwhile = in_background if len(timeline) > _THREAD_FROM_EVENTS else at_once
+        launches = meanwhile(lambda: find_launches(timeline))
+        regions = find_regions(timeline)
+        linked = meanwhile(lambda: group_by_links(timeline, regions))
         self._notes += diagnostics.of_file(space, timeline, type_stats)
 
         def read_origins(modules: pl.DataFrame) -> pl.DataFrame:
@@ -56,10 +64,10 @@ class XSpaceProfile(Profile):
             )
 
         op_kinds = describe_ops(timeline.kinds, hlo_origins.describe_modules(space, type_stats), read_origins)
-        self._spans = spans = find_op_spans(timeline, op_kinds)
+        self._spans = spans = find_op_spans(timeline, op_kinds, result_of(launches))
         self._traffic = self._unless_damaged(lambda: side_tables.read_traffic(space, type_stats), pl.DataFrame)
-        regions = find_regions(timeline)
-        groups = group_events(timeline, spans, regions)
+        groups = result_of(linked)
+        group_ops(timeline, spans, groups)
         self._steps = (
             marked_steps(timeline, spans, groups)
             or inferred_steps(timeline, spans)
@@ -68,15 +76,17 @@ class XSpaceProfile(Profile):
         self._step_times = StepTimes(timeline, spans, self._steps, groups.host_markers, regions)
         self._ops = OpRows(timeline, spans, self._steps.of_event)
         self._op_sums: tuple[Selection, pl.DataFrame] | None = None
+        self._summing = threading.Lock()
 
     @property
     def step_count(self) -> int:
         return self._steps.table.height
 
     def op_sums(self, selection: Selection) -> pl.DataFrame:
-        if self._op_sums is None or self._op_sums[0] != selection:
-            self._op_sums = selection, self._conform(self._ops.sums(self._selected_ops(selection)), OP_SUMS)
-        return self._op_sums[1]
+        with self._summing:
+            if self._op_sums is None or self._op_sums[0] != selection:
+                self._op_sums = selection, self._conform(self._ops.sums(self._selected_ops(selection)), OP_SUMS)
+            return self._op_sums[1]
 
     def op_intervals(self, selection: Selection) -> pl.DataFrame:
         intervals = self._ops.intervals(self._selected_ops(selection))

@@ -1,13 +1,14 @@
 """Tables and paragraphs that fit the terminal. Text from a profile is never read as markup."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import zip_longest
 from typing import IO, Any, NamedTuple
 
 import polars as pl
 from rich.cells import cell_len
 from rich.console import Console
 from rich.segment import Segment, Segments
-from rich.table import Table
 from rich.text import Text
 
 from tfprof_polars.present.formats import flat_columns
@@ -16,6 +17,7 @@ from tfprof_polars.present.text import MISSING, one_line, plural, shorten
 _GAP = 2
 _LEAST_TEXT_WIDTH = 12
 _TITLE_WIDTH = 12
+_LABEL_WIDTH = len("warning")
 _MOST_ROWS = 1000
 _PROSE = ("message", "description", "statement", "next_step")
 SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "cyan"}
@@ -45,14 +47,36 @@ def console(file: IO[str] | None = None, width: int | None = None) -> Console:
     return _Console(file=file, width=width, markup=False, highlight=False, emoji=False)
 
 
-def _print_trimmed(out: Console, table: Table) -> None:
-    """Without the padding at the ends of lines, which would follow a copy or a redirect."""
-    lines = out.render_lines(table, pad=False)
-    for line in lines:
-        while line and not line[-1].text.strip():
-            line.pop()
-        line[-1:] = [*(Segment(last.text.rstrip(), last.style) for last in line[-1:]), Segment.line()]
-    out.print(Segments(segment for line in lines for segment in line), end="")
+class _Slot(NamedTuple):
+    width: int
+    style: str = ""
+    is_right_aligned: bool = False
+
+
+def _print_rows(out: Console, slots: Sequence[_Slot], rows: Iterable[Sequence[str]], gap: int = _GAP) -> None:
+    """Cells wrap within their slots. Lines end without padding, which would follow a copy or a redirect.
+
+    Rich's Table would take half a millisecond for each cell.
+    """
+    styles, segments = [out.get_style(slot.style) if slot.style else None for slot in slots], []
+    for row in rows:
+        for line in zip_longest(*map(partial(_wrap, out), row, slots), fillvalue=""):
+            owed = 0
+            for text, slot, style in zip(line, slots, styles, strict=True):
+                spare = max(slot.width - cell_len(text), 0)
+                owed += spare * slot.is_right_aligned
+                if shown := text.rstrip():
+                    segments += [Segment(" " * owed), Segment(shown, style)]
+                    owed = 0
+                owed += len(text) - len(shown) + spare * (not slot.is_right_aligned) + gap
+            segments.append(Segment.line())
+    out.print(Segments(segments), end="", crop=False)
+
+
+def _wrap(out: Console, text: str, slot: _Slot) -> list[str]:
+    if cell_len(text) <= slot.width:
+        return [text]
+    return [line.plain for line in Text(text).wrap(out, max(slot.width, 1), overflow="fold")]
 
 
 def names(header: str, values: Iterable[str | None]) -> Column:
@@ -65,16 +89,12 @@ def numbers(header: str, values: Iterable[Any], show: Callable[[Any], str]) -> C
 
 def heading(out: Console, title: str, detail: str = "") -> None:
     """A long detail wraps beside its title, or goes below a long one."""
-    bold, text = Text(one_line(title), "bold"), Text(one_line(detail))
-    table = Table.grid(padding=(0, _GAP))
-    table.add_column(overflow="fold")
-    if len(bold) > _TITLE_WIDTH and len(bold) + _GAP + len(text) > out.width:
-        table.add_row(Text("\n").join([bold, text]))
+    title, detail = one_line(title), one_line(detail)
+    if len(title) > _TITLE_WIDTH and len(title) + _GAP + len(detail) > out.width:
+        _print_rows(out, [_Slot(out.width, "bold")], [[title]])
+        _print_rows(out, [_Slot(out.width)], [[detail]] if detail else [])
     else:
-        table.columns[0].no_wrap = True
-        table.add_column(overflow="fold")
-        table.add_row(bold, text)
-    _print_trimmed(out, table)
+        _print_rows(out, [_Slot(cell_len(title), "bold"), _Slot(out.width - cell_len(title) - _GAP)], [[title, detail]])
 
 
 def note(out: Console, text: str) -> None:
@@ -93,24 +113,21 @@ def print_columns(out: Console, columns: Sequence[Column]) -> None:
         > room
     ):
         cap -= 1
-    table = Table(box=None, padding=(0, _GAP, 0, 0), pad_edge=False, header_style="dim")
-    for column, width in zip(columns, fitted, strict=True):
-        header = Text(shorten(column.header, width))
-        table.add_column(header, justify="right" if column.is_number else "left", width=width, overflow="fold")
-    for row in zip(*(column.cells for column in columns), strict=True):
-        cells = zip(row, columns, fitted, strict=True)
-        table.add_row(*(Text(cell if column.wraps else shorten(cell, width)) for cell, column, width in cells))
-    _print_trimmed(out, table)
+    slots = [_Slot(width, is_right_aligned=column.is_number) for column, width in zip(columns, fitted, strict=True)]
+    headers = [shorten(column.header, slot.width) for column, slot in zip(columns, slots, strict=True)]
+    _print_rows(out, [slot._replace(style="dim") for slot in slots], [headers])
+    cells = (
+        column.cells if column.wraps else [shorten(cell, slot.width) for cell in column.cells]
+        for column, slot in zip(columns, slots, strict=True)
+    )
+    _print_rows(out, slots, zip(*cells, strict=True))
 
 
 def print_findings(out: Console, findings: Iterable[tuple[str, str]]) -> None:
     """Each (severity, message) as a paragraph under a hanging label."""
-    table = Table.grid(padding=(0, 1))
-    table.add_column(width=7, no_wrap=True)
-    table.add_column(overflow="fold")
     for severity, message in findings:
-        table.add_row(Text(severity, SEVERITY_STYLES.get(severity, "")), Text(one_line(message)))
-    _print_trimmed(out, table)
+        slots = [_Slot(_LABEL_WIDTH, SEVERITY_STYLES.get(severity, "")), _Slot(out.width - _LABEL_WIDTH - 1)]
+        _print_rows(out, slots, [[severity, one_line(message)]], gap=1)
 
 
 def bar(percent: float, width: int) -> str:
