@@ -29,14 +29,25 @@ _SMALL_ROWS = 20_000
 _TABLES_AT_ONCE = 2
 
 Aggregation = Callable[[pl.LazyFrame], pl.LazyFrame]
+Rows = Callable[[Profile, Selection], pl.DataFrame]
 
 
 def _node_calls(profile: Profile, selection: Selection) -> pl.DataFrame:
     return profile.table("node_records", selection) if isinstance(profile, RunProfile) else profile.op_calls(selection)
 
 
+def _xspace_ops(profile: Profile, selection: Selection) -> pl.DataFrame:
+    return TABLES["ops"].empty if isinstance(profile, RunProfile) else profile.table("ops", selection)
+
+
+# Private views whose rows imported profiles supply themselves.
+_REDUCED: dict[str, tuple[pl.Schema, Rows]] = {
+    "_op_sums": (OP_SUMS, lambda profile, selection: profile.op_sums(selection)),
+    "_xspace_ops": (TABLES["ops"].dtypes, _xspace_ops),
+    "_memory_highs": (TABLES["memory_events"].dtypes, lambda profile, selection: profile.memory_highs(selection)),
+}
 # For imported profiles, these views are answered by their Polars twins, from rows like those of the table named.
-_TWINS: dict[str, tuple[Aggregation, str, Callable[[Profile, Selection], pl.DataFrame]]] = {
+_TWINS: dict[str, tuple[Aggregation, str, Rows]] = {
     "op_metrics": (metrics.op_metrics, "ops", lambda profile, selection: profile.op_sums(selection)),
     "device_utilization": (metrics.device_utilization, "ops", lambda profile, chosen: profile.op_intervals(chosen)),
     "step_summary": (metrics.step_summary, "steps", lambda profile, selection: profile.table("steps", selection)),
@@ -63,7 +74,7 @@ class Contents:
             return None if table is None else [table]
         if name == "failures":
             selects = filter(None, (export.select(name) for export in self.exports))
-            return [self._lazy(name, TABLES[name].dtypes, self._failures), *selects]
+            return [*filter(None, [self.imported_table(name)]), *selects]
         lacking = next((export for export in self._by_export if name not in export.manifest.tables), None)
         if name not in TABLES and (lacking or self.selection or name not in SUMMARY_VIEWS):
             return None
@@ -78,28 +89,22 @@ class Contents:
         """The imported profiles' rows, if they can be had without SQL."""
         if name in self._tables:
             return self._tables[name]
+        # The builders must not refer to self, or only a garbage collection could free these profiles.
+        imported, selection = self.imported, self.selection
         if name == "failures":
-            return self._lazy(name, TABLES[name].dtypes, self._failures)
-        if name in TABLES:
-            return self._each(name, TABLES[name].dtypes, lambda profile: profile.table(name, self.selection))
-        if name == "_op_sums":
-            return self._each(name, OP_SUMS, lambda profile: profile.op_sums(self.selection))
-        if name == "_xspace_ops":
-            ops = TABLES["ops"]
-            return self._each(
-                name,
-                ops.dtypes,
-                lambda one: ops.empty if isinstance(one, RunProfile) else one.table("ops", self.selection),
-            )
-        if name == "_memory_highs":
-            return self._each(
-                name, TABLES["memory_events"].dtypes, lambda profile: profile.memory_highs(self.selection)
+            return self._lazy(name, TABLES[name].dtypes, partial(failure_rows, self.failures))
+        if name in TABLES or name in _REDUCED:
+            dtypes, rows = _REDUCED.get(name) or (TABLES[name].dtypes, lambda one, chosen: one.table(name, chosen))
+            return self._lazy(
+                name, dtypes, lambda: pl.concat([rows(one, selection) for one in imported] or [dtypes.to_frame()])
             )
         if name in _TWINS:
             aggregate, like, rows = _TWINS[name]
             dtypes = _result_types(aggregate, like)
             return self._lazy(
-                name, dtypes, lambda: _in_order([*self._aggregate(aggregate, rows)] or [dtypes.to_frame()])
+                name,
+                dtypes,
+                lambda: _in_order([*_aggregate(aggregate, rows, imported, selection)] or [dtypes.to_frame()]),
             )
         return None
 
@@ -115,23 +120,6 @@ class Contents:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _aggregate(
-        self, aggregate: Aggregation, rows: Callable[[Profile, Selection], pl.DataFrame]
-    ) -> Iterator[pl.DataFrame]:
-        """Small profiles are aggregated together, which saves the fixed cost of a query for each."""
-        small = []
-        for profile in self.imported:
-            frame = rows(profile, self.selection)
-            if frame.height < _SMALL_ROWS and len(self.imported) > 1:
-                small.append(frame.cast({cs.enum(): pl.String}))
-            else:
-                yield _collect(aggregate, frame)
-        if small:
-            yield _collect(aggregate, pl.concat(small, how="diagonal_relaxed"))
-
-    def _each(self, name: str, dtypes: pl.Schema, rows: Callable[[Profile], pl.DataFrame]) -> LazyTable:
-        return self._lazy(name, dtypes, lambda: pl.concat([*map(rows, self.imported)] or [dtypes.to_frame()]))
-
     def _lazy(self, name: str, dtypes: pl.Schema, build: Callable[[], pl.DataFrame]) -> LazyTable:
         return self._tables.setdefault(name, LazyTable(dtypes, build))
 
@@ -140,9 +128,6 @@ class Contents:
 
         frame = Database(Contents(self.imported)).query(f"FROM {name}")
         return LazyTable(frame.schema, lambda: frame)
-
-    def _failures(self) -> pl.DataFrame:
-        return failure_rows(self.failures)
 
     @cached_property
     def _by_export(self) -> dict[Export, list[StoredProfile]]:
@@ -177,6 +162,21 @@ class Contents:
             if needed not in export.manifest.tables:
                 raise LeftOutError(f"{export.label} was exported without the table {needed}, which narrowing needs")
         return f"SELECT *{changes} FROM ({rows(source)}) WHERE {' AND '.join(conditions)}"
+
+
+def _aggregate(
+    aggregate: Aggregation, rows: Rows, imported: Sequence[Profile], selection: Selection
+) -> Iterator[pl.DataFrame]:
+    """Small profiles are aggregated together, which saves the fixed cost of a query for each."""
+    small = []
+    for profile in imported:
+        frame = rows(profile, selection)
+        if frame.height < _SMALL_ROWS and len(imported) > 1:
+            small.append(frame.cast({cs.enum() | cs.categorical(): pl.String}))
+        else:
+            yield _collect(aggregate, frame)
+    if small:
+        yield _collect(aggregate, pl.concat(small, how="diagonal_relaxed"))
 
 
 def _collect(aggregate: Aggregation, rows: pl.DataFrame) -> pl.DataFrame:

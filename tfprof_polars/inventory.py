@@ -101,6 +101,8 @@ def read_rows(export: "Export", table: str, columns: Sequence[str]) -> list[tupl
 
     from tfprof_polars.query.connection import connect
 
+    if export.is_known_empty(table):
+        return []
     with connect() as connection:
         export.attach(connection)
         if (select := export.select(table)) is None:

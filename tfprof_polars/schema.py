@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tfprof_polars.series import repeated, table
+from tfprof_polars.series import is_coded, repeated, table
 
 FORMAT_VERSION = 1
 
@@ -311,6 +311,8 @@ SUMMARY_VIEWS = (
     *("node_type_summary", "memory_peaks", "function_summary", "advice"),
 )
 
+LONG_TABLES = ("event_stats", "events", "ops", "memory_events")  # As a rule, the longest first.
+
 # The columns of sql/_op_sums.sql.
 _PER_EVENT = ("event_id", "step_id", "memory_bytes", "launch_id", "launch_delay_ps")
 OP_SUMS = pl.Schema(
@@ -319,17 +321,17 @@ OP_SUMS = pl.Schema(
 )
 
 
-def conform(frame: pl.DataFrame, dtypes: pl.Schema, keeps_enums: bool = False, /, **constants: str) -> pl.DataFrame:
+def conform(frame: pl.DataFrame, dtypes: pl.Schema, keeps_codes: bool = False, /, **constants: str) -> pl.DataFrame:
     """The frame with exactly these columns and types. A column that it lacks is one of `constants`, or NULL.
 
-    With `keeps_enums`, text may stay or become Enum.
+    With `keeps_codes`, text may stay or become Enum or Categorical.
     """
     present = {column.name: column for column in frame.get_columns()}
 
     def column(name: str, dtype: pl.DataType) -> pl.Series:
         if name not in present:
             value = constants.get(name)
-            return repeated(value, pl.Enum([value]) if keeps_enums and value is not None else dtype, frame.height)
-        return present[name] if keeps_enums and isinstance(present[name].dtype, pl.Enum) else present[name].cast(dtype)
+            return repeated(value, pl.Enum([value]) if keeps_codes and value is not None else dtype, frame.height)
+        return present[name] if keeps_codes and is_coded(present[name].dtype) else present[name].cast(dtype)
 
     return table(**{name: column(name, dtype) for name, dtype in dtypes.items()})

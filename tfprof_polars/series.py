@@ -7,6 +7,8 @@ import polars as pl
 
 from tfprof_polars.arrays import NONE, Array, Indices, Mask
 
+_MOST_IN_ENUM = 5000  # Parquet repeats all of an Enum in every row group.
+
 
 def repeated(value: object, dtype: pl.DataType, count: int) -> pl.Series:
     return _single(value, dtype).new_from_index(0, count)
@@ -36,9 +38,21 @@ def positions(rows: Array) -> pl.Series:
     return pl.Series(unsigned) if rows.min(initial=0) >= 0 else nullable(unsigned, rows >= 0)
 
 
-def as_enum(texts: pl.Series) -> pl.Series:
-    """For a small column that is about to be gathered into a long one: an Enum copies, groups and writes faster."""
-    return texts.cast(pl.Enum(texts.drop_nulls().unique())) if texts.dtype == pl.String else texts
+def as_codes(texts: pl.Series) -> pl.Series:
+    """For a small column that is about to be gathered into a long one: codes copy, group and write faster than text."""
+    if texts.dtype != pl.String:
+        return texts
+    distinct = texts.drop_nulls().unique()
+    return texts.cast(pl.Enum(distinct) if len(distinct) <= _MOST_IN_ENUM else new_categorical())
+
+
+def new_categorical() -> pl.Categorical:
+    """With categories of its own, which are freed with its last column."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def is_coded(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Enum | pl.Categorical)
 
 
 def table(**columns: pl.Series | Array) -> pl.DataFrame:

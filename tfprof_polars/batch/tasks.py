@@ -1,6 +1,5 @@
 """One unit of an export: read a few profiles and commit their tables."""
 
-import gc
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -55,7 +54,6 @@ def into_tasks(items: Sequence[Item], least: int) -> Iterator[list[Item]]:
 
 
 def run_task(items: Sequence[Item], writer: DatasetWriter, salvage: bool) -> Outcome:
-    gc.collect()  # The last task's tables are held by reference cycles, which are too few to trigger a collection.
     outcome, opened = Outcome(), []
     for item in items:
         try:

@@ -1,7 +1,8 @@
 """The options and behaviour that commands share."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from functools import reduce, wraps
 from importlib import import_module
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
+    from tfprof_polars.inventory import Inventory
     from tfprof_polars.profiles import Profiles
 
 Callback = Callable[..., Any]
@@ -67,6 +69,16 @@ narrowing_options = stacked(
 )
 
 
+@contextmanager
+def head_start(inventory: "Inventory", *, salvage: bool) -> Iterator[None]:
+    """Importing Polars holds the GIL for long. Scanning and connecting need none, so they begin first."""
+    with inventory.reading_ahead(salvage=salvage):
+        from tfprof_polars.query.connection import connect_ahead
+
+        connect_ahead()
+        yield
+
+
 def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Profiles", bool]:
     """The profiles, and whether all could be read. What could not, and what was salvaged, is said on stderr."""
     from tfprof_polars.inventory import Inventory
@@ -74,9 +86,7 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
     from tfprof_polars.threads import in_background
 
     inventory = Inventory.of(map(from_user, sources)).choosing(options["run"], latest=options["latest"])
-    # Importing holds the GIL for half a second. Scanning and connecting need none, so they begin first.
-    with inventory.reading_ahead(salvage=options["salvage"]):
-        import_module("tfprof_polars.query.connection").connect_ahead()
+    with head_start(inventory, salvage=options["salvage"]):
         from tfprof_polars.ingest.profile import Selection
         from tfprof_polars.present.text import one_line
         from tfprof_polars.profiles import failures_within_runs, open_profiles

@@ -1,9 +1,15 @@
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
-from tfprof_polars.cli.common import Exit, complain, reading_options, sources_argument
+from tfprof_polars.cli.common import Exit, complain, head_start, reading_options, sources_argument
+
+if TYPE_CHECKING:
+    from tfprof_polars.store.manifest import Manifest
 
 
 def _parse_labels(_context: click.Context, _option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
@@ -53,28 +59,19 @@ def command(
     \b
     Example: tfprof export gs://bucket/logs -o lake/ --label team=vision
     """
-    from tfprof_polars.batch.executors import open_executor
-    from tfprof_polars.batch.export import export_sources
     from tfprof_polars.inventory import Inventory
-    from tfprof_polars.present.text import one_line, plural
     from tfprof_polars.store.locations import from_user
-    from tfprof_polars.store.manifest import Manifest
 
-    try:
-        chosen = Manifest.choosing([name.strip() for names in tables for name in names.split(",")]) if tables else None
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--tables") from None
+    manifest = _choose_tables(tables)
     inventory = Inventory.of(map(from_user, sources)).choosing(run, latest=latest)
-    with _progress_bar() as advance:
-        outcome = export_sources(
-            inventory,
-            from_user(output),
-            chosen,
-            labels,
-            salvage,
-            lambda tasks: open_executor(tasks, jobs, scheduler),
-            advance,
-        )
+    is_in_process = scheduler is None and len(inventory.captures) == 1 and not inventory.stored
+    with head_start(inventory, salvage=salvage) if is_in_process else nullcontext(), _progress_bar() as advance:
+        from tfprof_polars.batch.executors import open_executor
+        from tfprof_polars.batch.export import export_sources
+        from tfprof_polars.present.text import one_line, plural
+
+        executor = partial(open_executor, jobs=jobs, scheduler=scheduler)
+        outcome = export_sources(inventory, from_user(output), manifest, labels, salvage, executor, advance)
     for path in outcome.salvaged:
         complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
     for failure in outcome.failures:
@@ -86,8 +83,22 @@ def command(
     return Exit.PARTIAL if outcome.failures else Exit.DONE
 
 
+def _choose_tables(lists: Sequence[str]) -> "Manifest | None":
+    if not lists:
+        return None
+    from tfprof_polars.store.manifest import Manifest
+
+    try:
+        return Manifest.choosing([name.strip() for names in lists for name in names.split(",")])
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--tables") from None
+
+
 @contextmanager
 def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _done, _total: None
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

@@ -81,10 +81,11 @@ class ScannedMessages(Messages):
 
     def repeated_in_batches(self, number: int) -> Iterator[tuple[Self, Indices]]:
         pieces = self.cut(number)
-        batches = np.cumsum(pieces[:, 3]) // (2 * _PIECE_ELEMENTS)
+        batches = (np.cumsum(pieces[:, 3]) - 1) // _PIECE_ELEMENTS
         for batch in np.split(pieces, np.flatnonzero(np.diff(batches)) + 1):
-            ranges, starts, ends, _ = batch.T.copy()
-            yield type(self)(self.data, starts, ends, self.rows[ranges], self.count).repeated(number)
+            ranges, starts, ends, counts = batch.T.copy()
+            first, last, sources = _scanner.find(self.data, starts, ends, number << 3 | _SIZED, int(counts.sum()))
+            yield self.of_ranges(self.data, first, last), self.rows[ranges].take(sources)
             release_pages(self.data, 0, int(ends.max(initial=0)))
 
     def single(self, number: int) -> Self:
@@ -120,7 +121,8 @@ class ScannedMessages(Messages):
             found = RawStats(*_scanner.stats(self.data, self.starts, self.ends, tag, room, with_bytes))
         if len(found.keys) * 16 < room:  # A table that is kept must not hold on to all that room.
             found = RawStats(found.owners, found.keys.copy(), found.numbers.copy(), found.values.copy(), found.texts)
-        return found._replace(owners=self.rows.take(found.owners))
+        is_one_to_one = np.array_equal(self.rows, np.arange(self.count))
+        return found if is_one_to_one else found._replace(owners=self.rows.take(found.owners))
 
     def first_int(self, number: int) -> Longs:
         with reporting_damage():

@@ -12,8 +12,8 @@ from tfprof_polars.arrays import Array, Indices, Longs
 from tfprof_polars.formats.outline import LINE_EVENTS
 from tfprof_polars.formats.projection import OCCURRENCES, Projection, Sparse
 from tfprof_polars.formats.wire import Messages, Wire
-from tfprof_polars.formats.xspace import XSpace
-from tfprof_polars.series import as_enum, indices_of, table
+from tfprof_polars.formats.xspace import StatNames, XSpace
+from tfprof_polars.series import indices_of, table
 
 if TYPE_CHECKING:
     from tfprof_polars.formats.scan import Scan
@@ -44,14 +44,20 @@ def read_events(space: XSpace, projection: Projection, scan: "Scan | None") -> R
     )
 
 
-def read_event_stats(space: XSpace) -> Iterator[pl.DataFrame]:
-    """Every stat of every event, in batches of bounded size. The owner is the event's position in the file."""
-    line_planes = space.lines["plane_id"].to_numpy()
-    first, names = 0, as_enum(space.stat_names["name"])
+def read_event_stats(
+    space: XSpace, names: StatNames | None = None, event_at: Indices | None = None
+) -> Iterator[pl.DataFrame]:
+    """Every stat of every event, in batches of bounded size.
+
+    The owner is the event's position in the file, or what `event_at` holds there.
+    """
+    line_planes, first = space.lines["plane_id"].to_numpy(), 0
     for events, lines in space.line_messages.repeated_in_batches(LINE_EVENTS):
-        stats = space.resolve(events.stats(4, with_bytes=True), line_planes[lines], names)
-        yield stats.replace_column(0, stats["owner"] + first)
-        first += len(events)
+        stats, last = events.stats(4, with_bytes=True), first + len(events)
+        ids = np.arange(first, last) if event_at is None else event_at[first:last].astype(np.int64)
+        owners = ids.take(stats.owners)
+        yield space.resolve(stats, line_planes[lines], names).replace_column(0, pl.Series("owner", owners))
+        first = last
 
 
 def _describe_kinds(

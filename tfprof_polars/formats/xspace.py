@@ -1,15 +1,25 @@
 """The planes, lines, names and stats of an XSpace, as Polars tables."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from tfprof_polars.arrays import Array, Indices, Longs, unset
+from tfprof_polars.formats.frames import text_series
 from tfprof_polars.formats.outline import Entries, Outline
-from tfprof_polars.formats.wire import Messages, RawStats, to_text
+from tfprof_polars.formats.wire import Messages, RawStats
 from tfprof_polars.series import indices_of, nullable, positions, repeated, table
 
 _DOUBLE, _UINT, _INT, _TEXT, _BYTES, _REFERENCE = range(2, 8)  # The fields of an XStat's value.
 _DIRECT_SLOTS = 1 << 23
+
+
+class StatNames(NamedTuple):
+    """Stands in for `XSpace.stat_names`, row for row, where a long table needs more columns or more compact ones."""
+
+    labels: pl.DataFrame  # The columns that a stat gets from its name.
+    texts: pl.Series  # What a reference gives. Other text takes its type.
 
 
 class XSpace:
@@ -39,31 +49,32 @@ class XSpace:
         """The bytes values at these rows of `event_type_stats`, as messages."""
         return self._event_types.repeated(5)[0].take(rows).single(_BYTES)
 
-    def resolve(self, stats: RawStats, owner_planes: Array, names: pl.Series | None = None) -> pl.DataFrame:
-        """A row for each stat, with its name and any reference looked up in its owner's plane.
-
-        `names` stands in for the column of `stat_names`, for a caller that has it in a more compact type.
-        """
-        planes, numbers, values = owner_planes.take(stats.owners), stats.numbers, stats.values
-        known = self.stat_names["name"]
+    def resolve(self, stats: RawStats, owner_planes: Array, names: StatNames | None = None) -> pl.DataFrame:
+        """A row for each stat, with its name and any reference looked up in its owner's plane."""
+        labels, known = names or StatNames(self.stat_names[["name"]], self.stat_names["name"])
+        numbers, values = stats.numbers, stats.values
+        is_one_plane = len(owner_planes) and owner_planes.min() == owner_planes.max()
+        planes = owner_planes[:1] if is_one_plane else owner_planes.take(stats.owners)
         referring, written, binary = (np.flatnonzero(numbers == number) for number in (_REFERENCE, _TEXT, _BYTES))
-        text_rows, bytes_rows = unset(len(values)), unset(len(values))
-        text_rows[referring] = self._stat_rows.find(planes[referring], values[referring])
-        text_rows[written], bytes_rows[binary] = len(known) + values[written], values[binary]
-        is_text = np.zeros(len(stats.texts), np.bool_)
-        is_text[values[written]] = True
-        texts = [to_text(raw) if flag else None for raw, flag in zip(stats.texts, is_text.tolist(), strict=True)]
+        text_rows = unset(len(values))
+        text_rows[referring] = self._stat_rows.find(planes if is_one_plane else planes[referring], values[referring])
+        if len(written):
+            places, is_text = values.take(written), np.zeros(len(stats.texts), np.bool_)
+            text_rows[written], is_text[places] = len(known) + places, True
+            texts = text_series(
+                [raw if flag else None for raw, flag in zip(stats.texts, is_text.tolist(), strict=True)]
+            )
+            known = pl.concat([known, texts.cast(known.dtype)], rechunk=True)
+        payloads = repeated(None, pl.Binary(), len(values))
+        if len(binary):
+            payloads = pl.Series(stats.texts, dtype=pl.Binary)[positions(np.where(numbers == _BYTES, values, -1))]
         return table(
             owner=stats.owners,
-            name=(known if names is None else names)[positions(self._stat_rows.find(planes, stats.keys))],
+            **labels[positions(self._stat_rows.find(planes, stats.keys))].to_dict(),
             int_value=nullable(values, (numbers == _INT) | (numbers == _UINT)),
             double_value=nullable(values.view(np.float64), numbers == _DOUBLE),
-            str_value=(pl.concat([known, pl.Series(texts, dtype=pl.String)], rechunk=True) if texts else known)[
-                positions(text_rows)
-            ],
-            bytes_value=pl.Series(stats.texts, dtype=pl.Binary)[positions(bytes_rows)]
-            if len(binary)
-            else repeated(None, pl.Binary(), len(values)),
+            str_value=known[positions(text_rows)],
+            bytes_value=payloads,
         )
 
     def find_event_types(self, planes: Array, metadata_ids: Longs) -> pl.Series:
@@ -88,10 +99,14 @@ class _KeyIndex:
             self._direct[planes * self._width + keys] = np.arange(len(keys))
 
     def find(self, planes: Array, keys: Longs) -> Indices:
+        """`planes` may be a single one for all keys."""
         if self._direct is None:
             rows = self._rows.select("plane_id", "key").with_row_index("row")
-            wanted = table(plane_id=planes, key=keys)
+            wanted = table(plane_id=np.broadcast_to(planes, len(keys)).copy(), key=keys)
             return indices_of(wanted.join(rows, on=["plane_id", "key"], how="left", maintain_order="left")["row"])
+        if len(planes) == 1 and keys.min(initial=0) >= 0:
+            first = int(planes[0]) * self._width
+            return np.take(self._direct[first : first + self._width], keys, mode="clip")
         slots = np.minimum(keys.view(np.uint64), self._width - 1).view(np.int64)
         found: Indices = self._direct.take(slots + planes * self._width)
         return found

@@ -1,5 +1,7 @@
 """Allocations: the `memory_events` table, and the bytes that each op asked for."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -10,7 +12,7 @@ from tfprof_polars.ingest.op_spans import OpSpans
 from tfprof_polars.ingest.roles import Role
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
-from tfprof_polars.series import nullable
+from tfprof_polars.series import as_codes, nullable
 
 _IS_ALLOCATION = named(HostEvent.MEMORY_ALLOCATION)
 _ALLOCATOR = pl.coalesce(stat(Stat.ALLOCATOR_NAME), stat(Stat.INDEX_ON_HOST), stat(Stat.DEVICE_ORDINAL))
@@ -40,7 +42,7 @@ def find_highs(timeline: Timeline, events: Indices) -> Indices:
     return union(*rows)
 
 
-def memory_events(timeline: Timeline, step_of_event: Indices, events: Indices) -> pl.DataFrame:
+def memory_events(timeline: Timeline, step_of_event: Indices, batches: list[Indices]) -> Iterator[pl.DataFrame]:
     described = timeline.kinds.select(
         allocator=_ALLOCATOR,
         is_allocation=_IS_ALLOCATION,
@@ -48,6 +50,8 @@ def memory_events(timeline: Timeline, step_of_event: Indices, events: Indices) -
         region=stat(Stat.REGION_TYPE).replace("(null)", None),
         shape=stat(Stat.TENSOR_SHAPES),
     )
+    if len(batches) > 1:
+        described = pl.DataFrame(list(map(as_codes, described)))
     stats = {
         "address": Stat.ADDRESS,
         "requested_bytes": Stat.REQUESTED_BYTES,
@@ -56,13 +60,14 @@ def memory_events(timeline: Timeline, step_of_event: Indices, events: Indices) -
         "lifetime_peak_bytes": Stat.PEAK_BYTES_IN_USE,
         "fragmentation": Stat.FRAGMENTATION,
     }
-    return described[timeline.kind.take(events).view(np.uint32)].with_columns(
-        event_id=events,
-        step_id=nullable(step_of_event[events]),
-        start_ps=timeline.start.take(events),
-        used_bytes=timeline.series(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0),
-        **{column: timeline.series(name, events) for column, name in stats.items()},
-    )
+    for events in batches:
+        yield described[timeline.kind.take(events).view(np.uint32)].with_columns(
+            event_id=events,
+            step_id=nullable(step_of_event[events]),
+            start_ps=timeline.start.take(events),
+            used_bytes=timeline.series(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0),
+            **{column: timeline.series(name, events) for column, name in stats.items()},
+        )
 
 
 def allocated_by_ops(timeline: Timeline, spans: OpSpans) -> pl.Series:

@@ -14,11 +14,11 @@ from tfprof_polars.ingest.op_kinds import DESCRIPTIVE
 from tfprof_polars.ingest.op_spans import OpSpans
 from tfprof_polars.ingest.timeline import Timeline
 from tfprof_polars.ingest.vocabulary import HostEvent, Stat
-from tfprof_polars.series import as_enum, nullable, positions, table
+from tfprof_polars.series import as_codes, nullable, positions, table
 
 Rows = slice | Indices
 
-_ENUM_FROM_ROWS = 50_000  # Below this, making Enums costs more than it saves.
+_CODES_FROM_ROWS = 50_000  # Below this, turning text into codes costs more than it saves.
 # The columns that `add_up` fills.
 _SUMS = (
     "duration_ps",
@@ -142,7 +142,9 @@ class OpRows:
     @cached_property
     def _compact_descriptions(self) -> pl.DataFrame:
         return (
-            self._descriptions if len(self) < _ENUM_FROM_ROWS else pl.DataFrame(list(map(as_enum, self._descriptions)))
+            self._descriptions
+            if len(self) < _CODES_FROM_ROWS
+            else pl.DataFrame(list(map(as_codes, self._descriptions)))
         )
 
     @cached_property

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tfprof_polars.identity import Identity
-from tfprof_polars.schema import OP_SUMS, TABLES, conform
-
-_LONG_TABLES = ("events", "event_stats", "ops", "memory_events")
+from tfprof_polars.schema import LONG_TABLES, OP_SUMS, TABLES, conform
 
 
 @dataclass(frozen=True)
@@ -52,14 +50,14 @@ class Profile(ABC):
         """The table in batches. Columns that are left out are NULL; no batch means no rows."""
 
     def batches(self, name: str, selection: Selection, *, is_compact: bool = False) -> Iterator[pl.DataFrame]:
-        """The table in one or more batches of bounded size. In `is_compact` ones, text may come as Enum."""
+        """The table in one or more batches of bounded size. In `is_compact` ones, text may come as codes."""
         dtypes, is_empty = TABLES[name].dtypes, True
         is_one_device = name == "step_breakdown" and selection.has_own_breakdown
         for batch in self._build("device_step_breakdown" if is_one_device else name):
             if not batch.is_empty():
                 is_empty = False
                 rows = batch if name == "planes" else selection.filter(batch, self.step_count)
-                yield conform(rows, dtypes, is_compact and name in _LONG_TABLES, **self.identity._asdict())
+                yield conform(rows, dtypes, is_compact and name in LONG_TABLES, **self.identity._asdict())
         if is_empty:
             yield TABLES[name].empty
 
@@ -73,11 +71,11 @@ class Profile(ABC):
         return conform(ops.with_columns(end_ps=start + duration, last_start_ps=start, launches=duration > 0), OP_SUMS)
 
     def op_intervals(self, selection: Selection) -> pl.DataFrame:
-        """The columns of `ops` that device utilization needs. Text may come as Enum."""
+        """The columns of `ops` that device utilization needs. Text may come as codes."""
         return self.table("ops", selection, ["profile_id", "run", "host", "device", "start_ps", "duration_ps"])
 
     def op_calls(self, selection: Selection) -> pl.DataFrame:
-        """The columns of `ops` that node summaries need. Text may come as Enum."""
+        """The columns of `ops` that node summaries need. Text may come as codes."""
         return self.table("ops", selection)
 
     def memory_highs(self, selection: Selection) -> pl.DataFrame:

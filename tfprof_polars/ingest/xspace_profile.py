@@ -31,7 +31,7 @@ from tfprof_polars.schema import OP_SUMS, TABLES
 from tfprof_polars.series import nullable, repeated
 from tfprof_polars.threads import at_once, in_background, result_of
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 17
 _THREAD_FROM_EVENTS = 100_000
 
 
@@ -103,7 +103,8 @@ class XSpaceProfile(Profile):
             events = events[(step[events] >= ids.start) & (step[events] < ids.stop)]
         if not len(events):
             return table.empty
-        return self._conform(memory.memory_events(timeline, step, memory.find_highs(timeline, events)), table.dtypes)
+        (highs,) = memory.memory_events(timeline, step, [memory.find_highs(timeline, events)])
+        return self._conform(highs, table.dtypes)
 
     def _with_identity(self, frame: pl.DataFrame) -> pl.DataFrame:
         names = {name: getattr(self.identity, name) for name in ("profile_id", "run", "host")}
@@ -126,7 +127,7 @@ class XSpaceProfile(Profile):
                 yield from (self._ops.table(rows, self._allocated[rows]) for rows in _slices(len(self._ops)))
             case "memory_events":
                 events = memory.find_memory_events(timeline)
-                yield from (memory.memory_events(timeline, step, events[rows]) for rows in _slices(len(events)))
+                yield from memory.memory_events(timeline, step, [events[rows] for rows in _slices(len(events))])
             case "step_breakdown" if self.step_count:
                 yield self._pooled_breakdown
             case "device_step_breakdown" if self.step_count:

@@ -5,11 +5,12 @@ import shutil
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -17,8 +18,8 @@ import polars as pl
 from filelock import FileLock
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.schema import TABLES
-from tfprof_polars.store.layout import MANIFEST, PENDING
+from tfprof_polars.schema import LONG_TABLES, TABLES
+from tfprof_polars.store.layout import MANIFEST, NO_FAILURES, PENDING
 from tfprof_polars.store.locations import File, canonical, is_url, open_filesystem, remote_errors
 from tfprof_polars.store.manifest import Manifest
 from tfprof_polars.store.parquet import write_parquet
@@ -26,8 +27,7 @@ from tfprof_polars.threads import result_of
 
 _SCRIPT = "views.sql"
 _LOCK = ".lock"
-_NO_FAILURES = "_schema"  # An empty file, so that a reader's glob always finds the table.
-_TABLES_AT_ONCE = 2
+_TABLES_AT_ONCE = 3
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -85,7 +85,7 @@ class DatasetWriter:
         """Write all files aside; take the old `profiles` file away; rename, with the new `profiles` file last."""
         names = [*(name for name in self.tables if name not in ("profiles", "failures")), "profiles"]
         with writing(self.location), self._aside(len(names)) as pending:
-            self._write_all(dict(zip(pending, names, strict=True)), batches)
+            self._write_all(dict(zip(names, pending, strict=True)), batches)
             self.remove("profiles", profile_id)
             for name, path in zip(names, pending, strict=True):
                 self._rename(path, self._path(name, profile_id))
@@ -141,8 +141,8 @@ class DatasetWriter:
             self._replace(f"{root}/{MANIFEST}", lambda file: file.write(new_manifest.to_json().encode()))
         for table in self.tables:
             self._make_folder(table)
-        if not filesystem.exists(self._path("failures", _NO_FAILURES)):
-            self.put("failures", _NO_FAILURES, TABLES["failures"].dtypes.to_frame())
+        if not filesystem.exists(self._path("failures", NO_FAILURES)):
+            self.put("failures", NO_FAILURES, TABLES["failures"].dtypes.to_frame())
 
     def _make_folder(self, name: str) -> None:
         if not self.location.startswith(("s3", "gs", "gcs")):  # There it would create the bucket.
@@ -160,8 +160,8 @@ class DatasetWriter:
                     self._filesystem.rm_file(path)
             raise
 
-    def _write_all(self, names: dict[str, str], batches: Callable[[str], Iterator[pl.DataFrame]]) -> None:
-        """Write each path's table. With cores to spare, one table is encoded while another is being built."""
+    def _write_all(self, paths: dict[str, str], batches: Callable[[str], Iterator[pl.DataFrame]]) -> None:
+        """Write each table to its path. With cores to spare, long tables are encoded while the others are built."""
         is_abandoned = threading.Event()
 
         def unless_abandoned(name: str) -> Iterator[pl.DataFrame]:
@@ -170,17 +170,21 @@ class DatasetWriter:
                 if is_abandoned.is_set():
                     return
 
-        def write(path: str) -> None:
-            with self._create(path) as file:
-                write_parquet(file, unless_abandoned(names[path]))
+        def write(names: Iterable[str]) -> None:
+            for name in takewhile(lambda _: not is_abandoned.is_set(), names):
+                with self._create(paths[name]) as file:
+                    write_parquet(file, unless_abandoned(name))
 
         if pl.thread_pool_size() == 1:
-            for path in names:
-                write(path)
+            write(paths)
             return
+        shares = [
+            [name for name in paths if name not in LONG_TABLES],
+            *([name] for name in LONG_TABLES if name in paths),
+        ]
         pool = ThreadPoolExecutor(_TABLES_AT_ONCE)
         try:
-            for future in [pool.submit(write, path) for path in names]:
+            for future in [pool.submit(write, share) for share in shares]:
                 result_of(future)
         finally:
             is_abandoned.set()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.store.layout import MANIFEST, MANIFEST_TABLE
+from tfprof_polars.store.layout import MANIFEST, MANIFEST_TABLE, NO_FAILURES
 from tfprof_polars.store.locations import canonical, digest, is_url, open_filesystem, remote_errors
 from tfprof_polars.store.manifest import Manifest
 from tfprof_polars.store.walking import kind_of
@@ -33,7 +33,11 @@ class Export(ABC):
 
     @abstractmethod
     def attach(self, connection: "DuckDBPyConnection") -> None:
-        """Make it readable in this connection, and read its manifest."""
+        """Make it readable in this connection. From then on it has its manifest."""
+
+    def is_known_empty(self, table: str) -> bool:
+        """Asking costs no connection."""
+        return False
 
     @abstractmethod
     def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
@@ -47,12 +51,18 @@ def open_export(location: str) -> Export:
 class Dataset(Export):
     """`DIR/<table>/<profile_id>.parquet`. A profile is committed once its file in `profiles` is there."""
 
-    def attach(self, connection: "DuckDBPyConnection") -> None:
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
         filesystem, root = open_filesystem(self.location)
         with remote_errors(self.location):
             self.manifest = Manifest.parse(filesystem.cat_file(f"{root}/{MANIFEST}"), self.label)
+
+    def is_known_empty(self, table: str) -> bool:
+        return self.stored_ids(table) in ([], [NO_FAILURES])
+
+    def attach(self, connection: "DuckDBPyConnection") -> None:
         if is_url(self.location) and not connection.filesystem_is_registered(self.location.partition("://")[0]):
-            connection.register_filesystem(filesystem)
+            connection.register_filesystem(open_filesystem(self.location)[0])
 
     def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
         ids = self.stored_ids(table) if profile_ids is None else profile_ids

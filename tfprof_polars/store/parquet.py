@@ -9,14 +9,16 @@ from typing import IO, Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from tfprof_polars.series import is_coded
+
 _SAFE_TYPES = {pl.Int64(), pl.Float64(), pl.Boolean(), pl.String(), pl.Binary(), pl.Datetime("us")}
 _OPTIONS: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "row_group_size": 1 << 17}
 
 
 def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> None:
-    """Enum columns are written as plain text."""
+    """Enum and Categorical columns are written as plain text."""
     first = next(batches)
-    plain = tuple((name, pl.String() if isinstance(dtype, pl.Enum) else dtype) for name, dtype in first.schema.items())
+    plain = tuple((name, pl.String() if is_coded(dtype) else dtype) for name, dtype in first.schema.items())
     if unsafe := {dtype for _, dtype in plain} - _SAFE_TYPES:
         raise TypeError(f"BI tools cannot read these types: {unsafe}")
     empty, metadata = _empty_file(plain)
