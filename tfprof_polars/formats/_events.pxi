@@ -4,7 +4,7 @@ cdef enum:
     IGNORED = -1
     SHARED = -2
     DIRECT_IDS = 1 << 14
-    KEY_HEAD = 16
+    KEY_HEAD = 16  # A kind's key is its line group and metadata id, then its shared stats as they are in the file.
     SHORT_COPY = 16  # A copy of a fixed size needs no call.
 
 ctypedef int32_t* Int32Pointer
@@ -34,9 +34,10 @@ cdef class EventScanner:
     cdef vector[int16_t] direct_roles
     cdef unordered_map[uint64_t, int16_t] other_roles
     cdef vector[OwnStat] own
-    cdef size_t own_count, reported_kinds
+    cdef size_t own_count
     cdef Distinct kinds, unusual_texts
     cdef vector[uint8_t] key
+    cdef vector[int32_t] merged_numbers
 
     def __init__(self, const uint8_t[::1] data, list is_real):
         self.data, self.is_real = data, is_real
@@ -66,9 +67,7 @@ cdef class EventScanner:
                 if field.tag == LINE_EVENT:
                     kinds[event] = self.read_event(at - field.value, at, group, event, &offsets[event], &durations[event])
                     event += 1
-        new_keys = [self.kinds.texts[kind] for kind in range(self.reported_kinds, self.kinds.texts.size())]
-        self.reported_kinds = self.kinds.texts.size()
-        return new_keys, self.own_by_slot()
+        return self.own_by_slot()
 
     def non_ascii_texts(self):
         return self.unusual_texts.texts
@@ -161,8 +160,31 @@ cdef class EventScanner:
         return {slot: (found[slot][0][:counts[slot]], found[slot][1][:counts[slot]]) for slot in found}
 
 
-def renumber(int32_t[::1] kinds, const int32_t[::1] numbers):
-    cdef int64_t event
-    with nogil:
-        for event in range(kinds.shape[0]):
-            kinds[event] = numbers[kinds[event]]
+@cython.final
+cdef class KindMerger:
+    cdef Distinct kinds
+
+    def __init__(self):
+        self.kinds = Distinct()
+
+    def renumber(self, EventScanner scanner, int32_t[::1] kinds):
+        cdef vector[int32_t]* numbers = &scanner.merged_numbers
+        cdef string* key
+        cdef int64_t event
+        with nogil:
+            for event in range(kinds.shape[0]):
+                while <size_t>kinds[event] >= numbers.size():
+                    key = &scanner.kinds.texts[numbers.size()]
+                    numbers.push_back(self.kinds.number(<Cursor>key.data(), key.size()))
+                kinds[event] = numbers[0][kinds[event]]
+
+    def columns(self):
+        cdef size_t kind, count = self.kinds.texts.size()
+        cdef int64_t[:, ::1] heads = np.empty((count, 2), np.int64)
+        cdef int64_t[::1] bounds = np.zeros(count + 1, np.int64)
+        cdef string stats
+        for kind in range(count):
+            memcpy(&heads[kind, 0], self.kinds.texts[kind].data(), KEY_HEAD)
+            stats.append(self.kinds.texts[kind].data() + KEY_HEAD, self.kinds.texts[kind].size() - KEY_HEAD)
+            bounds[kind + 1] = stats.size()
+        return *heads.base.T.copy(), np.frombuffer(stats, np.uint8), bounds.base

@@ -36,14 +36,16 @@ class EventScanner:
 
     def scan(
         self, start: int, stop: int, group: int, first: int, kinds: Indices, offsets: Longs, durations: Longs
-    ) -> tuple[list[bytes], dict[int, tuple[Indices, Longs]]]:
-        """Fill the columns from row `first`. Return the keys of the new kinds, and each own slot's (events, values).
-
-        A key is the group and metadata id as two native Int64, then the shared stats as XEvent fields. The last slot
-        holds num_occurrences.
-        """
+    ) -> dict[int, tuple[Indices, Longs]]:
+        """Fill the columns from row `first`; return each own slot's (events, values). The last is num_occurrences."""
 
     def non_ascii_texts(self) -> list[bytes]: ...
 
-def renumber(kinds: Indices, numbers: Indices) -> None:
-    """`kinds[:] = numbers[kinds]`, unchecked."""
+class KindMerger:
+    """Gives the kinds of several scanners one numbering."""
+
+    def renumber(self, scanner: EventScanner, kinds: Indices) -> None:
+        """Replace the numbers that this scanner gave, which is unchecked."""
+
+    def columns(self) -> tuple[Longs, Longs, Flags, Longs]:
+        """Each kind's group and metadata id; its shared stats as XEvent fields, and their bounds in those bytes."""

@@ -17,7 +17,6 @@ from tfprof_polars.formats.wire import to_text
 from tfprof_polars.threads import in_background, result_of, thread_count
 
 _SHARED = -2
-_KEY_HEAD_BYTES = 16
 _BYTES_PER_THREAD = 4 << 20
 
 
@@ -33,7 +32,6 @@ class Found(NamedTuple):
 
 class _Piece(NamedTuple):
     scanner: _scanner.EventScanner
-    new_keys: list[bytes]
     own: dict[int, tuple[Indices, Longs]]
 
 
@@ -67,27 +65,18 @@ class Scan:
     def finish(self) -> Found:
         """Complete the columns. Kinds are numbered in the order of the file, whichever thread met them."""
         scanners = [self._work(), *map(result_of, self._helpers)]
-        numbers: dict[bytes, int] = {}
-        most = sum(len(piece.new_keys) for piece in self._done.values())
-        renumbering = {scanner: (np.empty(most, np.int32), 0) for scanner in scanners}
+        merger = _scanner.KindMerger()
         own: defaultdict[str, list[Sparse]] = defaultdict(list)
         first = 0
         for end in sorted(self._done):
-            scanner, new_keys, stats = self._done.pop(end)
-            table, known = renumbering[scanner]
-            table[known : known + len(new_keys)] = [numbers.setdefault(key, len(numbers)) for key in new_keys]
-            renumbering[scanner] = table, known + len(new_keys)
-            _scanner.renumber(self.kind[first:end], table)
+            scanner, stats = self._done.pop(end)
+            merger.renumber(scanner, self.kind[first:end])
             for slot, (events, values) in stats.items():
                 name = self._own_names[slot]
                 own[name].append(Sparse(events, values.view(np.float64) if name in self._projection.real else values))
             first = end
-        groups, ids = (
-            np.frombuffer(b"".join(key[:_KEY_HEAD_BYTES] for key in numbers), np.int64).reshape(-1, 2).T.copy()
-        )
-        bounds = np.cumsum([0, *map(len, numbers)])
-        keys = np.frombuffer(b"".join(numbers), np.uint8)
-        messages = ScannedMessages.of_ranges(keys, bounds[:-1] + _KEY_HEAD_BYTES, bounds[1:])
+        groups, ids, shared_stats, bounds = merger.columns()
+        messages = ScannedMessages.of_ranges(shared_stats, bounds[:-1], bounds[1:])
         texts = (to_text(text) for scanner in scanners for text in scanner.non_ascii_texts())
         return Found(groups, ids, messages, dict(own), any("\ufffd" in text for text in texts))
 
@@ -102,7 +91,7 @@ class Scan:
                     scanner.set_roles(self._roles.get(plane, {}))
                 group, columns = self._projection.line_groups[line], (self.kind[:end], self.offset, self.duration)
                 with reporting_damage():
-                    self._done[end] = _Piece(scanner, *scanner.scan(start, stop, group, end - size, *columns))
+                    self._done[end] = _Piece(scanner, scanner.scan(start, stop, group, end - size, *columns))
                 release_pages(self._data, start, stop)
         finally:
             self.abandon()

@@ -17,29 +17,36 @@ _GENERATED = r"^(gemm_fusion|triton_)"  # Triton names say nothing of the instru
 _MOST_REGISTERS = 512  # Some tracers leave the counts uninitialised.
 
 
-def launch_columns() -> dict[str, pl.Expr]:
+def launch_columns(kinds: pl.DataFrame) -> pl.DataFrame:
+    """A row for each kind. Many kernels have the same details, so each distinct text is parsed once."""
     details, kernel = stat(Stat.KERNEL_DETAILS), pl.col("name")
-
-    def number(key: str) -> pl.Expr:
-        return details.str.extract(rf"(?:^|\s)(?:{key}):(\d+)(?:\s|$)").cast(pl.UInt32, strict=False).cast(pl.Int64)
-
-    def shape(key: str) -> pl.Expr:
-        return pl.when(details.is_not_null()).then(details.str.extract(rf"{key}:(\d+,\d+,\d+)").fill_null("1,1,1"))
-
-    has_sound_counts = number("regs").fill_null(0) <= _MOST_REGISTERS
-    shared = number("static_shared|shm|group_mem") + number("dynamic_shared").fill_null(0)
-    occupancy = pl.coalesce(
-        details.str.extract(r"occ_pct:([\d.]+)").cast(pl.Float64, strict=False), stat(Stat.THEORETICAL_OCCUPANCY_PCT)
-    )
-    copied = stat(Stat.MEMCPY_DETAILS).str.extract(r"(?:size|num_bytes):(\d+)").cast(pl.Int64, strict=False)
-    return {
-        "grid": shape("grid"),
-        "block": shape("block"),
-        "registers": pl.when(has_sound_counts).then(number("regs")),
-        "shared_bytes": pl.when(has_sound_counts).then(shared),
-        "occupancy_percent": pl.when(occupancy > 0).then(occupancy),
-        "uses_tensor_cores": pl.when(details.is_not_null() & ~kernel.str.contains(_GENERATED)).then(
+    texts = kinds.select(details=details)
+    parsed = texts.join(_parse(texts.drop_nulls().unique()), on="details", how="left", maintain_order="left")
+    occupancy = pl.coalesce(parsed["occupancy"], stat(Stat.THEORETICAL_OCCUPANCY_PCT))
+    return kinds.select(
+        *parsed["grid", "block", "registers", "shared_bytes"],
+        occupancy_percent=pl.when(occupancy > 0).then(occupancy),
+        uses_tensor_cores=pl.when(details.is_not_null() & ~kernel.str.contains(_GENERATED)).then(
             kernel.str.contains(_TENSOR_CORES) & ~kernel.str.contains(_PLAIN_CORES)
         ),
-        "copied_bytes": copied,
-    }
+        copied_bytes=stat(Stat.MEMCPY_DETAILS).str.extract(r"(?:size|num_bytes):([0-9]+)").cast(pl.Int64, strict=False),
+    )
+
+
+def _parse(texts: pl.DataFrame) -> pl.DataFrame:
+    details = pl.col("details")
+
+    def number(key: str) -> pl.Expr:
+        return details.str.extract(rf"(?:^|\s)(?:{key}):([0-9]+)(?:\s|$)").cast(pl.UInt32, strict=False).cast(pl.Int64)
+
+    return texts.with_columns(
+        *(
+            details.str.extract(rf"{key}:([0-9]+,[0-9]+,[0-9]+)").fill_null("1,1,1").alias(key)
+            for key in ("grid", "block")
+        ),
+        registers=number("regs"),
+        shared_bytes=number("static_shared|shm|group_mem") + number("dynamic_shared").fill_null(0),
+        occupancy=details.str.extract(r"occ_pct:([0-9.]+)").cast(pl.Float64, strict=False),
+    ).with_columns(
+        pl.when(pl.col("registers").fill_null(0) <= _MOST_REGISTERS).then(pl.col("registers", "shared_bytes"))
+    )

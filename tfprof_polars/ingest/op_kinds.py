@@ -87,14 +87,15 @@ def _gpu_ops(kinds: pl.DataFrame) -> pl.DataFrame:
     kernel = pl.col("name").replace("", None).fill_null(_UNNAMED)
     tagged = without_annotation(pl.coalesce(stat(Stat.TF_OP), stat(Stat.LEVEL_0))).replace(["", "XlaModule:"], None)
     jax_name = pl.when(stat(Stat.HLO_OP).is_not_null() & stat("name").str.contains("/")).then(stat("name") + ":")
-    return kinds.filter(on(Role.GPU)).select(
+    on_gpus = kinds.filter(on(Role.GPU))
+    return on_gpus.select(
         *_xla_columns(),
+        *launch_columns(on_gpus),
         "device",
         kernel=kernel,
         provenance=pl.coalesce(jax_name, tagged),
         category=categories.gpu_category(kernel),
         is_eager=stat(Stat.IS_EAGER) != 0,
-        **launch_columns(),
     )
 
 

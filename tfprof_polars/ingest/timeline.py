@@ -115,8 +115,10 @@ class Timeline:
         return found.view(values.dtype), is_known.view(np.bool_)
 
     def ints(self, name: str, events: Indices, default: int = NONE) -> Longs:
+        if not len(self.sparse(name).events):
+            return np.full(len(events), default, np.int64)
         values, is_known = self.lookup(name, events)
-        if default:
+        if default and not is_known.all():
             values[~is_known] = default
         return values
 
