@@ -1,4 +1,4 @@
-"""Names for the NumPy arrays that hold event columns, and the commonest ways to index them."""
+"""Names for the NumPy arrays that hold event columns, and the commonest ways to make them."""
 
 from typing import Any
 
@@ -25,12 +25,3 @@ def unset(count: int) -> Indices:
 def union(first: Indices, second: Indices) -> Indices:
     both = np.sort(np.concatenate([first, second]))
     return np.delete(both, np.flatnonzero(both[1:] == both[:-1]))
-
-
-def follow(values: Array, indices: Array) -> Array:
-    """`values[indices]`, where an index of -1 gives -1."""
-    if not len(values):
-        return np.full(len(indices), NONE, values.dtype)
-    found: Array = values.take(indices)
-    found[indices < 0] = NONE
-    return found

@@ -93,13 +93,13 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
 
         selection = Selection(options["device"], options["steps"])
         profiles, failures = open_profiles(inventory, selection, options["salvage"])
-    in_background(lambda: import_module("rich.console"))  # DuckDB is next, and leaves the GIL free.
     for message in dict.fromkeys(
         [*(failure.message for failure in failures), *failures_within_runs(profiles)["message"]]
     ):
         complain(one_line(message))
     for path in profiles.table("profiles").filter("is_salvaged")["path"]:
         complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
+    in_background(lambda: import_module("rich.console"))  # DuckDB is next, and leaves the GIL free.
     return profiles, not failures
 
 

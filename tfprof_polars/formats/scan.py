@@ -17,7 +17,7 @@ from tfprof_polars.formats.wire import to_text
 from tfprof_polars.threads import in_background, result_of, thread_count
 
 _SHARED = -2
-_BYTES_PER_THREAD = 4 << 20
+_BYTES_PER_THREAD = 1 << 20
 
 
 class Found(NamedTuple):

@@ -6,6 +6,10 @@ cpdef void keep_outermost(
     const int32_t[::1] kind, const int32_t[::1] activity_of_kind, const int32_t[::1] line, const int32_t[::1] step,
     const int64_t[::1] start, const int64_t[::1] duration, uint8_t[::1] kept)
 
+cpdef void list_work(
+    const int32_t[::1] rows, const int32_t[::1] kind, const int32_t[::1] activity_of_kind, const int64_t[::1] start,
+    const int64_t[::1] duration, int32_t[::1] listed_activity, int64_t[::1] listed_start, int64_t[::1] listed_end)
+
 @cython.locals(
     cursor=int64_t[::1], until=int64_t[:, ::1], is_interval=bint, row=int64_t, current=int64_t, now=int64_t,
     at=int64_t)

@@ -31,6 +31,24 @@ def keep_outermost(
                 last[activity] = event
 
 
+def list_work(
+    rows: Indices,
+    kind: Indices,
+    activity_of_kind: Indices,
+    start: Longs,
+    duration: Longs,
+    listed_activity: Indices,
+    listed_start: Longs,
+    listed_end: Longs,
+) -> None:
+    with cython.nogil:
+        for place in range(len(rows)):
+            row = rows[place]
+            listed_activity[place] = activity_of_kind[kind[row]]
+            listed_start[place] = start[row]
+            listed_end[place] = start[row] + duration[row]
+
+
 def share_out(
     order: Longs,
     step: Indices,

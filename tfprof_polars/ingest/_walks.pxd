@@ -1,6 +1,14 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+ctypedef fused Item:
+    uint8_t
+    int32_t
+    int64_t
+
+@cython.locals(is_within=bint, index=int64_t, place=int64_t)
+cpdef bint gather(const Item[::1] values, const int32_t[::1] indices, Item[::1] found)
+
 @cython.locals(count=int64_t)
 cpdef void select(const int32_t[::1] kind, const uint8_t[::1] is_wanted, int32_t[::1] found)
 

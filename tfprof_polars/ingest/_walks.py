@@ -6,7 +6,20 @@ Events are in span order within each line, so the events inside one follow it di
 import cython
 import numpy as np
 
-from tfprof_polars.arrays import Flags, Indices, Longs
+from tfprof_polars.arrays import Array, Flags, Indices, Longs
+
+
+def gather(values: Array, indices: Indices, found: Array) -> bool:
+    """`found[:] = values[indices]`. Says whether all indices were within bounds."""
+    is_within = True
+    with cython.nogil:
+        for place in range(len(indices)):
+            index = indices[place] + (len(values) if indices[place] < 0 else 0)
+            if not 0 <= index < len(values):
+                is_within = False
+                break
+            found[place] = values[index]
+    return is_within
 
 
 def select(kind: Indices, is_wanted: Flags, found: Indices) -> None:

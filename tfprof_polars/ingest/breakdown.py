@@ -24,6 +24,16 @@ class Activities(NamedTuple):
     end: Longs
 
     @classmethod
+    def allocate(cls, count: int) -> Self:
+        step, activity, device = np.empty((3, count), np.int32)
+        return cls(step, activity, device, *np.empty((2, count), np.int64))
+
+    def split(self, sizes: list[int]) -> list[Self]:
+        """Consecutive parts that share its memory."""
+        columns = [np.split(column, np.cumsum(sizes)[:-1]) for column in self]
+        return [type(self)(*part) for part in zip(*columns, strict=True)]
+
+    @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -40,6 +50,8 @@ class Activities(NamedTuple):
         windows = step_windows(steps)
         long = self.take((self.end > windows.end[self.step]) & (self.step >= 0))
         rows, later = overlapping_pairs(windows.end[long.step], long.end, windows)
+        if not len(rows):
+            return self
         return self.joined([self, long.take(rows)._replace(step=later, start=windows.start[later])])
 
 

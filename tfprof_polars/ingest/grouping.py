@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, Longs, Mask, follow, union, unset
+from tfprof_polars.arrays import Indices, Longs, Mask, union, unset
+from tfprof_polars.formats.projection import Sparse
 from tfprof_polars.ingest import _walks, links
+from tfprof_polars.ingest.gathering import follow, take
 from tfprof_polars.ingest.intervals import containing
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.layout import on
@@ -56,16 +58,20 @@ def group_ops(timeline: Timeline, spans: OpSpans, groups: Groups) -> None:
 
 def _stored_groups(timeline: Timeline) -> Groups | None:
     """TensorFlow used to group events before it wrote the file."""
-    events, ids = timeline.sparse(Stat.GROUP_ID)
-    if not len(events) or (timeline.kinds_where(on(Role.HOST)).any() and not timeline.are(on(Role.HOST), events).any()):
+    parts, is_host = timeline.drain(Stat.GROUP_ID), on(Role.HOST)
+    if not parts or (
+        timeline.kinds_where(is_host).any() and not any(timeline.are(is_host, one.events).any() for one in parts)
+    ):
         return None
-    is_marker = on(Role.HOST) & stat(Stat.STEP_NAME).is_not_null()
-    markers = union(timeline.select(is_marker), _find_roots(timeline))
-    if len(markers) and not timeline.lookup(Stat.GROUP_ID, markers)[1].any():
-        return None  # The program's own `group_id` on some events.
+    if not all(ids.min() >= 0 and ids.max() <= len(timeline) for _, ids in parts):
+        events, ids = Sparse.joined(parts)
+        parts = [Sparse(events, np.unique_inverse(ids).inverse_indices)]
     group = unset(len(timeline))
-    is_dense = ids.min() >= 0 and ids.max() <= len(timeline)
-    group[events] = ids if is_dense else np.unique_inverse(ids).inverse_indices
+    for events, ids in parts:
+        group[events] = ids
+    markers = union(timeline.select(is_host & stat(Stat.STEP_NAME).is_not_null()), _find_roots(timeline))
+    if len(markers) and not (group[markers] >= 0).any():
+        return None  # The program's own `group_id` on some events.
     return Groups(group, timeline.placed(markers[group[markers] >= 0]), is_stored=True)
 
 
@@ -106,7 +112,7 @@ def _group_cpu_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: 
     events = spans.event[spans.placed(spans.rows_on("CPU"))]
     marker_ends = np.full(group[markers].max() + 2, np.iinfo(np.int64).min)
     marker_ends[group[markers]] = timeline.end(markers)
-    strays = events[timeline.start.take(events) > marker_ends[group[events]]]
+    strays = events[take(timeline.start, events) > marker_ends[group[events]]]
     by_time = _group_at(timeline, timeline.start[strays], markers, group)
     group[strays] = np.where(by_time >= 0, by_time, group[strays])
 
@@ -114,12 +120,12 @@ def _group_cpu_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: 
 def _group_gpu_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: Indices) -> None:
     """A kernel belongs where its launch does. Without a recorded launch it follows the kernel before it."""
     rows = spans.placed(spans.rows_on("GPU"))
-    launches = spans.launch.take(rows)
+    launches = take(spans.launch, rows)
     strays = launches[(launches >= 0) & (group[launches] < 0)]
     group[strays] = _group_at(timeline, timeline.start[strays], markers, group)
-    group[spans.event.take(rows)] = follow(group, launches)
+    group[take(spans.event, rows)] = follow(group, launches)
     for device in np.flatnonzero(np.bincount(spans.device[rows[launches < 0]])):
-        own = rows[spans.device.take(rows) == device]
+        own = rows[take(spans.device, rows) == device]
         own = own[np.lexsort((spans.duration[own], spans.start[own]))]
         latest = np.maximum.accumulate(np.where(spans.launch[own] >= 0, np.arange(len(own)), -1))
         group[spans.event[own]] = follow(group[spans.event[own]], latest)
@@ -148,7 +154,7 @@ def _group_tpu_planes(timeline: Timeline, group: Indices, first_free: int) -> No
 
 
 def _by_start(timeline: Timeline, events: Indices, is_wanted: Mask) -> Indices:
-    wanted = events[is_wanted[timeline.kind.take(events)]]
+    wanted = events[is_wanted[take(timeline.kind, events)]]
     return wanted[np.argsort(timeline.start[wanted], kind="stable")]
 
 
@@ -156,6 +162,6 @@ def _first_overlap(timeline: Timeline, events: Indices, holders: Indices) -> Ind
     """The row of the earliest holder that is still under way at each event's start and begins by its end."""
     if not len(holders):
         return unset(len(events))
-    found = np.searchsorted(np.maximum.accumulate(timeline.end(holders)), timeline.start.take(events), side="right")
+    found = np.searchsorted(np.maximum.accumulate(timeline.end(holders)), take(timeline.start, events), side="right")
     begins = timeline.start[holders][np.minimum(found, len(holders) - 1)]
     return np.where((found < len(holders)) & (begins <= timeline.end(events)), found, -1).astype(np.int32)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, Longs, follow, unset, where
+from tfprof_polars.arrays import Indices, Longs, unset, where
 from tfprof_polars.ingest import clock
+from tfprof_polars.ingest.gathering import follow
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.links import GET_NEXT

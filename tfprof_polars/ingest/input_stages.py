@@ -9,9 +9,10 @@ import re
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, Longs, follow
+from tfprof_polars.arrays import Indices, Longs
 from tfprof_polars.ingest import links
 from tfprof_polars.ingest.breakdown import ACTIVITY, step_windows
+from tfprof_polars.ingest.gathering import follow
 from tfprof_polars.ingest.intervals import Intervals, containing
 from tfprof_polars.ingest.kinds import named
 from tfprof_polars.ingest.layout import on

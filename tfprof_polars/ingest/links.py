@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Array, Indices, Longs, follow, unset
+from tfprof_polars.arrays import Array, Indices, Longs, unset
 from tfprof_polars.ingest import _walks
+from tfprof_polars.ingest.gathering import follow, take
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.roles import Role
@@ -96,7 +97,7 @@ def find_regions(timeline: Timeline) -> tuple[Indices, Indices]:
     )
     is_opening = timeline.are(named(HostEvent.THREADPOOL_START_REGION), brackets)
     closer = unset(len(brackets))
-    _walks.pair_brackets(timeline.line.take(brackets), is_opening.view(np.uint8), closer)
+    _walks.pair_brackets(take(timeline.line, brackets), is_opening.view(np.uint8), closer)
     is_closed = closer >= 0
     return brackets[is_closed], brackets[closer[is_closed]]
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from tfprof_polars.arrays import Indices, unset
 from tfprof_polars.ingest import clock
+from tfprof_polars.ingest.gathering import take
 from tfprof_polars.ingest.grouping import Groups
 from tfprof_polars.ingest.kinds import stat
 from tfprof_polars.ingest.layout import on
@@ -73,11 +74,11 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | 
     )
     step_of_group = unset(group.max() + 2)  # The last entry serves the events without a group.
     step_of_group[kept["group"].to_numpy()] = np.arange(kept.height)
-    return Steps(table, step_of_group.take(group), markers.height - kept.height)
+    return Steps(table, take(step_of_group, group), markers.height - kept.height)
 
 
 def _spans_of(timeline: Timeline, events: Indices, group: Indices) -> pl.DataFrame:
-    return pl.DataFrame({"group": group[events], "start": timeline.start.take(events), "end": timeline.end(events)})
+    return pl.DataFrame({"group": group[events], "start": take(timeline.start, events), "end": timeline.end(events)})
 
 
 def _longest(markers: pl.DataFrame) -> pl.DataFrame:
@@ -119,7 +120,7 @@ def _device_markers(timeline: Timeline, spans: OpSpans, groups: Groups) -> pl.Da
             pl.col("start").min(), pl.col("end").max(), pl.col("step_num", "name").first()
         )
     events = timeline.select(on(Role.GPU, Role.TPU_MODULES) & is_core)
-    events = events[(group[events] >= 0) & (timeline.flaws.take(events) & clock.NO_START == 0)]
+    events = events[(group[events] >= 0) & (take(timeline.flaws, events) & clock.NO_START == 0)]
     return (
         _spans_of(timeline, events, group)
         .with_columns(device=timeline.of_kinds(pl.col("plane_id"), events))
@@ -143,7 +144,7 @@ def _with_work(timeline: Timeline, spans: OpSpans, groups: Groups, markers: pl.D
     """Where an accelerator worked in steps, a marker without its work is no step: the work was not captured."""
     activity = spans.kinds["activity"].to_numpy()
     rows = spans.rows_on("GPU", "TPU")
-    workers = spans.event[rows[activity.take(spans.kind.take(rows)) == STEP_CATEGORIES.index("device_compute")]]
+    workers = spans.event[rows[take(activity, take(spans.kind, rows)) == STEP_CATEGORIES.index("device_compute")]]
     has_work = np.zeros(groups.of_event.max(initial=0) + 2, np.bool_)
     has_work[groups.of_event[workers]] = True
     if not has_work[:-1].any():

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.arrays import Indices, union, unset, where
+from tfprof_polars.ingest.gathering import take
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.op_spans import OpSpans
@@ -17,6 +18,13 @@ from tfprof_polars.series import as_codes, nullable
 _IS_ALLOCATION = named(HostEvent.MEMORY_ALLOCATION)
 _ALLOCATOR = pl.coalesce(stat(Stat.ALLOCATOR_NAME), stat(Stat.INDEX_ON_HOST), stat(Stat.DEVICE_ORDINAL))
 _OP = stat(Stat.TF_OP).replace("(null)", None)
+# The columns of `memory_events` that are stats as they stand.
+OF_ALLOCATOR = {
+    "available_bytes": Stat.BYTES_AVAILABLE,
+    "lifetime_peak_bytes": Stat.PEAK_BYTES_IN_USE,
+    "fragmentation": Stat.FRAGMENTATION,
+}
+OF_BLOCK = {"address": Stat.ADDRESS, "requested_bytes": Stat.REQUESTED_BYTES, "allocation_bytes": Stat.ALLOCATION_BYTES}
 
 
 def find_memory_events(timeline: Timeline) -> Indices:
@@ -25,24 +33,21 @@ def find_memory_events(timeline: Timeline) -> Indices:
 
 def find_highs(timeline: Timeline, events: Indices) -> Indices:
     """Those of the events at which an allocator's use is last at its highest, or its lifetime peak is highest."""
-    allocator = (
-        timeline.kinds.select(_ALLOCATOR.rank("dense").fill_null(0))
-        .to_series()
-        .to_numpy()
-        .take(timeline.kind.take(events))
-    )
+    allocator = timeline.of_kinds(_ALLOCATOR.rank("dense").fill_null(0).cast(pl.Int64), events).to_numpy()
     used = timeline.ints(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0)
     rows = []
     for amount in (used, timeline.ints(Stat.PEAK_BYTES_IN_USE, events)):
         highest, last = np.full(allocator.max() + 1, amount.min()), unset(allocator.max() + 1)
         np.maximum.at(highest, allocator, amount)
-        at_highest = where(amount == highest[allocator])
+        at_highest = where(amount == take(highest, allocator))
         last[allocator[at_highest]] = at_highest
         rows.append(events[last[last >= 0]])
     return union(*rows)
 
 
-def memory_events(timeline: Timeline, step_of_event: Indices, batches: list[Indices]) -> Iterator[pl.DataFrame]:
+def memory_events(
+    timeline: Timeline, step_of_event: Indices, batches: list[Indices], stats: dict[str, Stat]
+) -> Iterator[pl.DataFrame]:
     described = timeline.kinds.select(
         allocator=_ALLOCATOR,
         is_allocation=_IS_ALLOCATION,
@@ -52,19 +57,11 @@ def memory_events(timeline: Timeline, step_of_event: Indices, batches: list[Indi
     )
     if len(batches) > 1:
         described = pl.DataFrame(list(map(as_codes, described)))
-    stats = {
-        "address": Stat.ADDRESS,
-        "requested_bytes": Stat.REQUESTED_BYTES,
-        "allocation_bytes": Stat.ALLOCATION_BYTES,
-        "available_bytes": Stat.BYTES_AVAILABLE,
-        "lifetime_peak_bytes": Stat.PEAK_BYTES_IN_USE,
-        "fragmentation": Stat.FRAGMENTATION,
-    }
     for events in batches:
-        yield described[timeline.kind.take(events).view(np.uint32)].with_columns(
+        yield described[take(timeline.kind, events).view(np.uint32)].with_columns(
             event_id=events,
             step_id=nullable(step_of_event[events]),
-            start_ps=timeline.start.take(events),
+            start_ps=take(timeline.start, events),
             used_bytes=timeline.series(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0),
             **{column: timeline.series(name, events) for column, name in stats.items()},
         )
@@ -89,8 +86,8 @@ def allocated_by_ops(timeline: Timeline, spans: OpSpans) -> pl.Series:
     is_on_gpu = timeline.of_kinds(_ALLOCATOR.str.starts_with("GPU"), events)
     allocations = pl.DataFrame(
         {
-            "op": allocation_names[timeline.kind.take(events)],
-            "time": timeline.start.take(events),
+            "op": allocation_names[take(timeline.kind, events)],
+            "time": take(timeline.start, events),
             "bytes": timeline.ints(Stat.REQUESTED_BYTES, events, 0),
             "host_row": pl.Series(host_rows).gather(nullable(timeline.nearest(spans.event[host_rows])[events])),
         }

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from tfprof_polars.arrays import Flags, Indices, Longs, follow, where
+from tfprof_polars.arrays import Flags, Indices, Longs, where
 from tfprof_polars.ingest import _walks
+from tfprof_polars.ingest.gathering import follow
 
 
 def span_moves(line: Indices, start: Longs, duration: Longs) -> tuple[Indices, Indices]:

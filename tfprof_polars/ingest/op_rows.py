@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Array, Indices, Longs, Mask, follow, unset, where
+from tfprof_polars.arrays import Array, Indices, Longs, Mask, unset, where
 from tfprof_polars.formats.projection import OCCURRENCES
 from tfprof_polars.ingest import _sweeps, _walks, clock
+from tfprof_polars.ingest.gathering import follow, take
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.op_kinds import DESCRIPTIVE
 from tfprof_polars.ingest.op_spans import OpSpans
@@ -41,7 +42,7 @@ class _Executions(NamedTuple):
 class OpRows:
     def __init__(self, timeline: Timeline, spans: OpSpans, step_of_event: Indices) -> None:
         self._timeline, self.spans = timeline, spans
-        self.step = step_of_event.take(spans.event)
+        self.step = take(step_of_event, spans.event)
 
     def __len__(self) -> int:
         return len(self.step)
@@ -60,7 +61,7 @@ class OpRows:
     def sums(self, rows: Rows) -> pl.DataFrame:
         """The rows of sql/_op_sums.sql, with one for each kind and line."""
         spans, executions = self.spans, self._executions
-        variant = self._timeline.line.take(spans.event[rows]) * 2 + self._is_eager[rows]
+        variant = take(self._timeline.line, spans.event[rows]) * 2 + self._is_eager[rows]
         times = spans.start[rows], spans.duration[rows], spans.own_time[rows]
         counts = executions.occurrences[rows], executions.least_time[rows]
         first, totals = unset(len(variant)), np.empty((len(variant), len(_SUMS)), np.int64)
@@ -197,10 +198,11 @@ class OpRows:
             flags[numbers["op"].to_numpy()] = numbers[name].to_numpy()
             return flags
 
-        kind, events = spans.kind[rows], spans.event[rows]
-        op, kernel, line = numbers["op"].to_numpy()[kind], numbers["kernel"].to_numpy()[kind], timeline.line[events]
+        kind, events = take(spans.kind, rows), take(spans.event, rows)
+        op, kernel = (take(numbers[name].to_numpy(), kind) for name in ("op", "kernel"))
+        line = take(timeline.line, events)
         follows_itself = np.append(False, (op[1:] == op[:-1]) & (line[1:] == line[:-1])).view(np.uint8)
-        scope = np.where(numbers["is_anonymous"].to_numpy()[kind], events, self._launch_scopes(rows, kind))
+        scope = np.where(take(numbers["is_anonymous"].to_numpy(), kind), events, self._launch_scopes(rows, kind))
         first, order = unset(len(rows)), np.argsort(spans.start[rows], kind="stable")
         flags = follows_itself, of_ops("is_xla"), of_ops("has_several")
         _sweeps.find_executions(order, op, kernel, scope, self.step[rows], *flags, first)

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars import limits
-from tfprof_polars.arrays import Flags, Indices, Longs, Mask, follow, unset, where
+from tfprof_polars.arrays import Flags, Indices, Longs, Mask, unset, where
 from tfprof_polars.ingest import _walks, clock, links
 from tfprof_polars.ingest.categories import CONTROL_FLOW
+from tfprof_polars.ingest.gathering import follow, take
 from tfprof_polars.ingest.kinds import named
 from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.nesting import nest_any_order
@@ -47,7 +48,7 @@ class OpSpans:
         return sizes
 
     def placed(self, rows: Indices) -> Indices:
-        return np.extract(self.flaws.take(rows) & clock.NO_START == 0, rows) if self.flaws.any() else rows
+        return np.extract(take(self.flaws, rows) & clock.NO_START == 0, rows) if self.flaws.any() else rows
 
     def kinds_where(self, condition: pl.Expr) -> Mask:
         return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
@@ -56,22 +57,24 @@ class OpSpans:
 def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, launches: Indices) -> OpSpans:
     """`launches` has a row for each GPU event, all of which are ops."""
     events = _without_wrappers(timeline, op_kinds, timeline.select(op_kinds["side"].is_not_null().to_numpy()))
-    kind = timeline.kind.take(events)
+    kind = take(timeline.kind, events)
     sizes = np.zeros(op_kinds.height, np.int64)
     _walks.count_kinds(kind, sizes)
     devices = sorted(op_kinds["device"].filter(sizes > 0).unique(), key=lambda device: (len(device), device))
     numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
-    start, duration, flaws = timeline.start.take(events), timeline.duration.take(events), timeline.flaws.take(events)
+    start, duration, flaws = take(timeline.start, events), take(timeline.duration, events), take(timeline.flaws, events)
     _use_device_clock(timeline, events, start, duration)
     is_gpu = timeline.are(on(Role.GPU), events)
-    own_time, rows = duration.copy(), where(~is_gpu) if is_gpu.any() else slice(None)  # Kernels do not nest.
-    _, own_time[rows] = nest_any_order(timeline.line[events[rows]], start[rows], duration[rows], flaws[rows])
-    stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
-    own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])
+    rows = where(~is_gpu) if len(launches) else slice(None)  # Kernels do not nest.
+    own_time = duration.copy()
+    _, own_time[rows] = nest_any_order(take(timeline.line, events[rows]), start[rows], duration[rows], flaws[rows])
+    if timeline.has(Stat.SELF_DURATION_PS):
+        stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
+        own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])
     launch = unset(len(events))
     launch[is_gpu] = launches
     spans = OpSpans(
-        op_kinds, devices, events, kind, numbers.to_numpy().take(kind), start, duration, own_time, flaws, launch
+        op_kinds, devices, events, kind, take(numbers.to_numpy(), kind), start, duration, own_time, flaws, launch
     )
     _extend_to_completion(timeline, spans)
     return spans
@@ -79,7 +82,7 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, launches: Indices)
 
 def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indices) -> Indices:
     """Drop host events that launch GPU work, and each EagerExecute whose op has an event of its own inside it."""
-    if len(timeline.sparse(Stat.CORRELATION_ID).events):
+    if timeline.has(Stat.CORRELATION_ID):
         events = events[~(timeline.lookup(Stat.CORRELATION_ID, events)[1] & timeline.are(on(Role.HOST), events))]
     is_wrapper = timeline.are(named(HostEvent.EAGER_EXECUTE), events)
     if not is_wrapper.any():
@@ -107,16 +110,16 @@ def _extend_to_completion(timeline: Timeline, spans: OpSpans) -> None:
     if not len(rows):
         return
     finishes = timeline.placed(timeline.select(pl.col("name").str.starts_with("end: ")))
-    ids, has_id = timeline.lookup(Stat.PRODUCER_ID, spans.event.take(rows))
+    ids, has_id = timeline.lookup(Stat.PRODUCER_ID, take(spans.event, rows))
     finish_ids, is_linked = timeline.lookup(Stat.CONSUMER_ID, finishes)
     rows, finishes = rows[has_id], finishes[is_linked]
     finish = links.match(links.keyed(finishes, finish_ids[is_linked]), links.keyed(rows, ids[has_id]))[1]
     rows, finishes = rows[finish >= 0], finishes[finish[finish >= 0]]
-    extra = np.maximum(timeline.end(finishes) - spans.start.take(rows) - spans.duration.take(rows), 0)
+    extra = np.maximum(timeline.end(finishes) - take(spans.start, rows) - take(spans.duration, rows), 0)
     spans.duration[rows] += extra
     # The rest of a loop or call is the ops of its body, which have rows of their own.
     is_container = spans.kinds_where(
         pl.col("hlo_category").is_in(CONTROL_FLOW)
         | (pl.col("hlo_category").is_null() & pl.col("name").str.contains(rf"^({'|'.join(CONTROL_FLOW)})\b"))
     )
-    spans.own_time[rows] += np.where(is_container[spans.kind.take(rows)], 0, extra)
+    spans.own_time[rows] += np.where(is_container[take(spans.kind, rows)], 0, extra)

@@ -12,6 +12,7 @@ from tfprof_polars.formats.xevents import RawEvents, own_stats, read_events
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import _walks, clock, layout
 from tfprof_polars.ingest.annotations import annotation_stats
+from tfprof_polars.ingest.gathering import take
 from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, stat
 from tfprof_polars.ingest.nesting import find_parents, span_moves
 from tfprof_polars.ingest.opening import OpenedXSpace
@@ -85,14 +86,14 @@ class Timeline:
 
     def placed(self, events: Indices) -> Indices:
         """Those of the events that have a start."""
-        return events if self.are_all_placed else np.extract(self.flaws.take(events) & clock.NO_START == 0, events)
+        return events if self.are_all_placed else np.extract(take(self.flaws, events) & clock.NO_START == 0, events)
 
     def end(self, events: Indices) -> Longs:
-        return self.start.take(events) + self.duration.take(events)
+        return take(self.start, events) + take(self.duration, events)
 
     def of_kinds(self, column: pl.Expr, events: Indices) -> pl.Series:
         """A column of the kinds, for each of these events."""
-        return self.kinds.select(column).to_series()[positions(self.kind.take(events))]
+        return self.kinds.select(column).to_series()[positions(take(self.kind, events))]
 
     def sparse(self, name: str) -> Sparse:
         with self._lock:
@@ -106,6 +107,18 @@ class Timeline:
                 self._own[name] = Sparse(events, values)
             return self._own[name]
 
+    def has(self, name: str) -> bool:
+        return len(self.sparse(name).events) > 0
+
+    def drain(self, name: str) -> list[Sparse]:
+        """An own stat in parts of any order, for its only reader. That spares joining them."""
+        parts = self._own_parts.pop(name, [])
+        return (
+            parts
+            if self.event_at is None
+            else [Sparse(take(self.event_at, events), values) for events, values in parts]
+        )
+
     def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
         """An own stat of each event, and whether the event has it."""
         having, values = self.sparse(name)
@@ -115,7 +128,7 @@ class Timeline:
         return found.view(values.dtype), is_known.view(np.bool_)
 
     def ints(self, name: str, events: Indices, default: int = NONE) -> Longs:
-        if not len(self.sparse(name).events):
+        if not self.has(name):
             return np.full(len(events), default, np.int64)
         values, is_known = self.lookup(name, events)
         if default and not is_known.all():

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tfprof_polars.arrays import Indices, Longs, where
+from tfprof_polars.arrays import Indices, Longs, unset, where
 from tfprof_polars.ingest import _sweeps
 from tfprof_polars.ingest.breakdown import ACTIVITY, HOST, Activities, fill_with_other, share_out, step_windows
+from tfprof_polars.ingest.gathering import take
 from tfprof_polars.ingest.intervals import overlapping_pairs
 from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.marked_steps import Steps
@@ -59,49 +60,51 @@ class StepTimes:
     @property
     def _activities(self) -> Activities:
         timeline, spans, step = self._timeline, self._spans, self._steps.of_event
-        rows = spans.placed(spans.rows_on("GPU", "CPU"))
-        starts, stops = self._regions
-        start = spans.start.take(rows)
-        on_devices = Activities(
-            step[spans.event.take(rows)],
-            spans.kinds["activity"].to_numpy().take(spans.kind.take(rows)),
-            spans.device.take(rows),
-            start,
-            start + spans.duration.take(rows),
-        )
-        parts = [on_devices, self._host_activities(), self._on_host(starts, "host_compute", timeline.start.take(stops))]
-        if any(device.startswith("GPU") for device in spans.devices):
-            launches = timeline.sparse(Stat.CORRELATION_ID).events
-            launches = timeline.placed(launches[timeline.are(on(Role.HOST), launches)])
-            parts.append(self._on_host(launches, "kernel_launch"))
-        activities = Activities.joined(parts)
+        activity = spans.kinds["activity"].to_numpy()
+        rows, (starts, stops), launches = spans.placed(spans.rows_on("GPU", "CPU")), self._regions, self._launches()
+        on_host = [
+            (self._host_work(activity), activity),
+            (launches, np.full_like(activity, ACTIVITY["kernel_launch"])),
+            (starts, np.full_like(activity, ACTIVITY["host_compute"])),
+        ]
+        # The columns are long, so each part is written where it belongs.
+        sizes = [len(rows), *(len(events) for events, _ in on_host)]
+        activities = Activities.allocate(sum(sizes))
+        ops, *parts = activities.split(sizes)
+        ops.step[:], ops.device[:] = take(step, take(spans.event, rows)), take(spans.device, rows)
+        _sweeps.list_work(rows, spans.kind, activity, spans.start, spans.duration, ops.activity, ops.start, ops.end)
+        for part, (events, of_kind) in zip(parts, on_host, strict=True):
+            part.step[:], part.device[:] = take(step, events), HOST
+            columns = timeline.kind, of_kind, timeline.start, timeline.duration
+            _sweeps.list_work(events, *columns, part.activity, part.start, part.end)
+        parts[-1].end[:] = take(timeline.start, stops)
         return activities.carried_over(self._steps.table) if self._steps.is_inferred else activities
 
-    def _on_host(self, events: Indices, category: str, end: Longs | None = None) -> Activities:
-        """Without `end`, each event's own."""
-        start = self._timeline.start.take(events)
-        end = start + self._timeline.duration.take(events) if end is None else end
-        activity, device = (np.full(len(events), value, np.int32) for value in (ACTIVITY[category], HOST))
-        return Activities(self._steps.of_event[events], activity, device, start, end)
+    def _launches(self) -> Indices:
+        if not any(device.startswith("GPU") for device in self._spans.devices):
+            return unset(0)
+        events = self._timeline.sparse(Stat.CORRELATION_ID).events
+        return self._timeline.placed(events[self._timeline.are(on(Role.HOST), events)])
 
-    def _host_activities(self, only: list[int] | None = None) -> Activities:
+    def _host_work(self, activity: Indices) -> Indices:
+        """The host's events in steps whose kind has an activity, less those that another of them covers."""
         timeline = self._timeline
         is_host = timeline.kinds_where(on(Role.HOST)) & ~self._spans.kinds_where(pl.col("side") == "device")
-        activity = self._spans.kinds["activity"].to_numpy()
-        activity = np.where(is_host if only is None else is_host & np.isin(activity, only), activity, -1)
+        counted = np.where(is_host, activity, -1)
+        if (counted < 0).all():
+            return unset(0)
         step, kept = self._steps.of_event, np.zeros(len(timeline), np.uint8)
         kept[self._markers] = 1  # A marker is the step, not work in it.
-        _sweeps.keep_outermost(timeline.kind, activity, timeline.line, step, timeline.start, timeline.duration, kept)
-        events = timeline.placed(where(kept.view(np.bool_)))
-        return self._on_host(events, "other")._replace(activity=activity.take(timeline.kind.take(events)))
+        _sweeps.keep_outermost(timeline.kind, counted, timeline.line, step, timeline.start, timeline.duration, kept)
+        return timeline.placed(where(kept.view(np.bool_)))
 
     @cached_property
     def _tpu_times(self) -> dict[str, Longs]:
         spans = self._spans
         rows = spans.rows_on("TPU")
         step, activity = (
-            self._steps.of_event[spans.event.take(rows)],
-            spans.kinds["activity"].to_numpy().take(spans.kind.take(rows)),
+            self._steps.of_event[take(spans.event, rows)],
+            take(spans.kinds["activity"].to_numpy(), take(spans.kind, rows)),
         )
         # Ops outside steps fall into the extra last row.
         totals = np.zeros((len(spans.devices), len(self._duration) + 1, len(STEP_CATEGORIES)), np.int64)
@@ -131,9 +134,10 @@ class StepTimes:
 
     def _blame_host_input(self, cores: list[Longs]) -> None:
         """Without infeed ops, a core's idle time is input time as far as the host spent that long on input."""
-        host = self._host_activities(only=_INPUT)
+        activity = self._spans.kinds["activity"].to_numpy()
+        events = self._host_work(np.where(np.isin(activity, _INPUT), activity, -1))
         waited = np.zeros(len(self._duration), np.int64)
-        np.add.at(waited, host.step, host.end - host.start)
+        np.add.at(waited, self._steps.of_event[events], self._timeline.duration[events])
         for times in cores:
             moved = np.minimum(waited, times[:, ACTIVITY["other"]])
             times[:, ACTIVITY["input_wait"]] += moved

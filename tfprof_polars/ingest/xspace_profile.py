@@ -103,7 +103,7 @@ class XSpaceProfile(Profile):
             events = events[(step[events] >= ids.start) & (step[events] < ids.stop)]
         if not len(events):
             return table.empty
-        (highs,) = memory.memory_events(timeline, step, [memory.find_highs(timeline, events)])
+        (highs,) = memory.memory_events(timeline, step, [memory.find_highs(timeline, events)], memory.OF_ALLOCATOR)
         return self._conform(highs, table.dtypes)
 
     def _with_identity(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -127,7 +127,8 @@ class XSpaceProfile(Profile):
                 yield from (self._ops.table(rows, self._allocated[rows]) for rows in _slices(len(self._ops)))
             case "memory_events":
                 events = memory.find_memory_events(timeline)
-                yield from memory.memory_events(timeline, step, [events[rows] for rows in _slices(len(events))])
+                batches = [events[rows] for rows in _slices(len(events))]
+                yield from memory.memory_events(timeline, step, batches, memory.OF_ALLOCATOR | memory.OF_BLOCK)
             case "step_breakdown" if self.step_count:
                 yield self._pooled_breakdown
             case "device_step_breakdown" if self.step_count:

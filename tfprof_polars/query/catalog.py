@@ -18,7 +18,11 @@ class View(NamedTuple):
     description: str
     select: str
     reads: tuple[str, ...]
-    column_comments: dict[str, str]
+
+    @property
+    def column_comments(self) -> dict[str, str]:
+        outer_select = self.select[max(0, self.select.rfind("\nSELECT\n")) :]
+        return dict(re.findall(r"\b(\w+),?  -- (.*)", outer_select))
 
 
 @cache
@@ -69,10 +73,8 @@ def _read_folder(folder: Traversable) -> dict[str, str]:
 
 def _parse(name: str, text: str, known: set[str]) -> View:
     header, _, select = text.partition(f"CREATE VIEW {name} AS\n")
-    outer_select = select[max(0, select.rfind("\nSELECT\n")) :]
     return View(
         description=" ".join(line.removeprefix("--").strip() for line in header.splitlines()),
         select=select.rstrip().rstrip(";"),
         reads=tuple(dict.fromkeys(word for word in re.findall(r"(?:FROM|JOIN) (\w+)", select) if word in known)),
-        column_comments=dict(re.findall(r"(\w+),?  -- (.*)", outer_select)),
     )

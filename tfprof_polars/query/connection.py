@@ -14,8 +14,19 @@ from tfprof_polars.threads import in_background, result_of
 
 Connection = duckdb.DuckDBPyConnection
 
-# DuckDB sets much up on its first statements; this one needs its parser, planner and the commonest functions.
-_WARM_UP = "SELECT sum(a), printf('%d', max(a)), rank() OVER (ORDER BY b) FROM range(2) x(a), range(2) y(b) GROUP BY b"
+# DuckDB loads each of its features when a statement first uses it. This uses those of the views.
+_WARM_UP = """
+    WITH rows AS (SELECT range AS number, unnest(['a', 'b']) AS name FROM range(2)),
+    sums AS (
+        SELECT name, sum(number) FILTER (number > 0)::BIGINT AS total, min(name) AS least, stddev_samp(number) AS spread
+        FROM rows GROUP BY ALL
+    )
+    SELECT printf('%.1f', total / nullif(sum(total) OVER (PARTITION BY name), 0)), greatest(spread, number)
+    FROM sums LEFT JOIN rows USING (name)
+    WHERE regexp_matches(least, 'a+') OR name LIKE 'b%'
+    UNION ALL SELECT 'c', 1
+    ORDER BY ALL
+"""
 
 _made_ahead: list[Future[Connection]] = []
 
