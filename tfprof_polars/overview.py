@@ -1,5 +1,6 @@
 """The figures that `tfprof summary` and the report show, gathered per run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -38,13 +39,15 @@ class Overview:
         return Overview(*(frame.filter(run=run) for frame in vars(self).values()))
 
 
-def summarize(profiles: Profiles) -> Overview:
+def summarize(profiles: Profiles, meanwhile: Callable[[], object] = lambda: None) -> Overview:
+    """`meanwhile` is begun on another thread once the rest is DuckDB's work, which leaves the GIL free."""
     prepare(profiles, _SLOW_TABLES, _EARLY_VIEWS)
+    other_work = in_background(meanwhile)
     captures = profiles.table("profiles")
     has_several_hosts = captures["run"].is_duplicated().any()
     devices = profiles.table("device_utilization")
     ops = in_background(partial(_pooled_ops, profiles.table("op_metrics")))
-    return Overview(
+    overview = Overview(
         runs=_runs(profiles, captures, devices, "run_step_summary" if has_several_hosts else "step_summary"),
         categories=(profiles.sql(_OF_SLOWEST_HOSTS) if has_several_hosts else profiles.table("category_summary"))
         .select("run", "category", "mean_ms")
@@ -58,6 +61,8 @@ def summarize(profiles: Profiles) -> Overview:
         ),
         stragglers=profiles.table("stragglers") if has_several_hosts else captures.select("run").clear(),
     )
+    result_of(other_work)
+    return overview
 
 
 def _pooled_ops(ops: pl.DataFrame) -> pl.DataFrame:

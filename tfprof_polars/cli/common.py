@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import reduce, wraps
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -83,7 +82,6 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
     """The profiles, and whether all could be read. What could not, and what was salvaged, is said on stderr."""
     from tfprof_polars.inventory import Inventory
     from tfprof_polars.store.locations import from_user
-    from tfprof_polars.threads import in_background
 
     inventory = Inventory.of(map(from_user, sources)).choosing(options["run"], latest=options["latest"])
     with head_start(inventory, salvage=options["salvage"]):
@@ -99,7 +97,6 @@ def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Prof
         complain(one_line(message))
     for path in profiles.table("profiles").filter("is_salvaged")["path"]:
         complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
-    in_background(lambda: import_module("rich.console"))  # DuckDB is next, and leaves the GIL free.
     return profiles, not failures
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import click
@@ -20,11 +22,13 @@ def command(profiles: "Profiles", output_format: str) -> None:
     Example: tfprof summary logs/ --latest --steps 5:
     """
     from tfprof_polars.overview import summarize
+
+    overview = summarize(profiles, meanwhile=partial(import_module, "tfprof_polars.present.summary"))
+
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.summary import print_summary
     from tfprof_polars.present.terminal import console
 
-    overview = summarize(profiles)
     if output_format == "table":
         print_summary(console(), overview)
     else:

@@ -55,6 +55,7 @@ class Format(Enum):
 # Field 1 of an XPlane is an integer, so a message in field 1 of field 1 rules an XSpace out.
 _FORMATS = {
     rb".{8}DUCK": Format.DUCKDB,
+    _FIELD_1 + rb"[\x08\x12]": Format.XSPACE,  # A plane's id or name. This spares compiling the patterns below.
     _TEXT_START + rb"step_stats\s*:?\s*[{<]": Format.RUN_METADATA_TEXT,
     _TEXT_START + rb"dev_stats\s*:?\s*[{<]": Format.STEP_STATS_TEXT,
     _TEXT_START + rb"node\s*:?\s*[{<]": Format.GRAPH_TEXT,
