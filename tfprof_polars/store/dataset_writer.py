@@ -27,7 +27,7 @@ from tfprof_polars.threads import result_of
 
 _SCRIPT = "views.sql"
 _LOCK = ".lock"
-_TABLES_AT_ONCE = 3
+_TABLES_AT_ONCE = 2
 _ABANDONED_SECONDS = 24 * 3600
 
 
