@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--xprof", help="the xprof executable, in an environment of its own")
     parser.add_argument("--xprof-rs", help="the xprof-rs executable")
     parser.add_argument("--job", action="append", choices=JOBS, help="default: all")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     peers = {"xprof": arguments.xprof, "xprof-rs": arguments.xprof_rs}
     for job in arguments.job or JOBS:

@@ -116,3 +116,11 @@ def test_serving_batches_and_python_frames():
         ("len", "builtins", None, 2, 6),
         ("forward", "model.py", 12, 1, 3),
     ]
+
+
+@pytest.mark.parametrize("durations", [(3000, 7000), (7000, 3000)])
+def test_of_calls_that_start_together_the_first_in_the_file_is_the_first(durations):
+    space = Space()
+    for duration in durations:
+        space.thread().event("a:Add", 5, duration)
+    assert rows(space.load(), "select first_ms from node_metrics") == [(durations[0] / 1000,)]

@@ -1,0 +1,94 @@
+"""The scan's shortcuts and threads, on files that are long or unusual enough to meet them."""
+
+import subprocess
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+from builder import US, Ref, Space, field, message, rows, training
+from polars.testing import assert_frame_equal
+
+import tfprof_polars as tp
+from tfprof_polars.ingest.opening import open_xspace, opening_ahead
+from tfprof_polars.store.locations import File
+
+
+def test_kinds_are_the_same_whichever_thread_meets_them(monkeypatch):
+    space, names = Space(), [f"op{number}:Add" for number in range(997)]
+    for line in range(40):
+        thread = space.thread(f"t{line}")
+        for place in range(200):
+            thread.event(names[(31 * line + place) % len(names)], place, 1, padding="x" * 600)
+    data, tables = space.encode(), []
+    for threads in ("1", "4"):
+        monkeypatch.setenv("POLARS_MAX_THREADS", threads)
+        tables.append(tp.load(data).table("ops"))
+    assert_frame_equal(*tables)
+    assert tables[1]["name"].to_list() == [f"op{(31 * line + at) % 997}" for line in range(40) for at in range(200)]
+
+
+@pytest.mark.parametrize("earlier_names", [0, 126, 127, 16_382, 16_383])
+@pytest.mark.parametrize("number", [0, 127, 128, (1 << 56) - 1, 1 << 56, (1 << 63) - 1, -1])
+def test_ids_and_values_of_every_length(earlier_names, number):
+    space = Space()
+    space.plane("/host:CPU").stat_ids = {f"unused{key}": key + 1 for key in range(earlier_names)}
+    space.thread().event("train", 0, 9, step_num=number).event("a:Add", 1, 1, flops=number)
+    profiles = space.load()
+    assert (profiles.table("steps")["step_num"].item(), profiles.table("ops")["flops"].item()) == (number, number)
+
+
+def test_the_fields_of_a_line_may_lie_between_its_events():
+    space = Space()
+    thread = space.thread("first").event("a", 0, 1).event("b", 2, 1).event("c", 4, 1).event("d", 6, 1)
+    between = [field(2, "second"), field(3, 7000), field(2, "last"), b""]
+    encoded = b"".join(field(4, event) + other for event, other in zip(thread.events, between, strict=True))
+    thread.head, thread.events = thread.head + encoded, []
+    assert rows(space.load(), "select lines.name, start_ps from events join lines using (line_id) order by 2") == [
+        ("last", start) for start in (7, 9, 11, 13)
+    ]
+
+
+def test_many_stats_and_names_reach_parquet_as_plain_text(tmp_path):
+    count, space = 40_000, Space()
+    thread = space.thread().event("e", 0, 1, text="")
+    thread.events = [
+        message((1, 1), (2, number * US), (3, US), (4, message((1, 1), (5, f"text {number}"))))
+        for number in range(count)
+    ]
+    stream = space.stream().event("k", 5, 1, _p=3, blob=b"\xff").event("k", 1, 1, shared=Ref("name 5999"))
+    stream.plane.stats(4, {f"name {number}": 0 for number in range(6000)})
+    space.load().export(tmp_path / "lake", tables=["event_stats"])
+    stats = pq.read_table(tmp_path / "lake/event_stats").drop_columns(["profile_id", "double_value"])
+    assert "dictionary" not in str(stats.schema)
+    assert stats["str_value"].to_pylist()[:count] == [f"text {number}" for number in range(count)]
+    assert [tuple(row.values()) for row in stats.slice(count).to_pylist()] == [
+        (count + 1, "_p", 3, None, None, True),
+        (count + 1, "blob", None, None, b"\xff", False),
+        (count, "shared", None, "name 5999", None, False),
+    ]
+
+
+def test_a_scan_can_begin_before_polars_is_imported(tmp_path):
+    program = """if True:
+        import sys
+        from tfprof_polars.ingest.opening import open_xspace
+        from tfprof_polars.inventory import Inventory
+        inventory = Inventory.of(sys.argv[1:]).choosing(None, latest=False)
+        with inventory.reading_ahead(salvage=False):
+            opened = open_xspace(inventory.captures[0].files[0], salvage=False)
+        print(opened.outline.plane_names, "polars" in sys.modules)
+    """
+    training([5]).write(tmp_path / "a.xplane.pb")
+    output = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
+    assert output.stdout == "['/host:CPU'] False\n"
+
+
+def test_a_file_opened_ahead_fails_where_it_is_asked_for_and_is_not_kept(tmp_path):
+    path = tmp_path / "a.xplane.pb"
+    path.write_bytes(b"")
+    file = File.local(str(path))
+    with opening_ahead(file, salvage=False), pytest.raises(tp.ProfileError, match="is empty"):
+        open_xspace(file, salvage=False)
+    with opening_ahead(file, salvage=False):
+        training([5]).write(tmp_path / "other").replace(path)
+    assert open_xspace(file, salvage=False).outline.plane_names == ["/host:CPU"]
