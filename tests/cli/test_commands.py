@@ -170,5 +170,7 @@ def test_ctrl_c_stops_an_endless_query():
 
 def test_a_narrow_terminal_cuts_no_number(tfprof, tmp_path, monkeypatch):
     training([1000], ops={"a_rather_long_name_of_an_op:Conv2DBackpropFilter": 1}).write(tmp_path / "a.xplane.pb")
+    monkeypatch.setenv("COLUMNS", "50")
+    assert max(map(len, tfprof("summary", tmp_path).out.splitlines())) <= 50
     monkeypatch.setenv("COLUMNS", "30")
     assert "999.0 us  100.0%" in tfprof("ops", tmp_path, "--no-idle").out

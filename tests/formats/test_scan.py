@@ -9,6 +9,7 @@ from builder import US, Ref, Space, field, message, rows, training
 from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
+from tfprof_polars.formats import wire
 from tfprof_polars.ingest.opening import open_xspace, opening_ahead
 from tfprof_polars.store.locations import File
 
@@ -92,3 +93,15 @@ def test_a_file_opened_ahead_fails_where_it_is_asked_for_and_is_not_kept(tmp_pat
     with opening_ahead(file, salvage=False):
         training([5]).write(tmp_path / "other").replace(path)
     assert open_xspace(file, salvage=False).outline.plane_names == ["/host:CPU"]
+
+
+@pytest.mark.skipif(not wire.IS_COMPILED, reason="protobuf gives no offsets")
+def test_of_two_damaged_places_the_first_is_named(monkeypatch):
+    monkeypatch.setenv("POLARS_MAX_THREADS", "4")
+    space, damage = Space(), b"\x07FIRST"
+    slow = space.thread().event("a", 0, 1, padding="x" * 100)
+    slow.events = [*slow.events * 30_000, damage]
+    space.thread().events.append(b"\x07SECOND")
+    data = space.encode()
+    with pytest.raises(tp.ProfileError, match=f"damaged at byte {data.index(damage):,}$"):
+        tp.load(data)

@@ -124,3 +124,16 @@ def test_of_calls_that_start_together_the_first_in_the_file_is_the_first(duratio
     for duration in durations:
         space.thread().event("a:Add", 5, duration)
     assert rows(space.load(), "select first_ms from node_metrics") == [(durations[0] / 1000,)]
+
+
+def test_a_gpu_event_is_an_op_even_with_the_name_of_a_host_wrapper():
+    space = Space()
+    space.stream().event("EagerExecute", 0, 10).event("k", 1, 2)
+    assert rows(space.load(), "select name, duration_ps from ops") == [("EagerExecute", 10), ("k", 2)]
+
+
+def test_a_compilation_counts_unless_another_is_its_ancestor():
+    space = Space()
+    space.thread().event("backend_compile", 0, 100).event("x", 10, 50).event("backend_compile", 20, 10)
+    space.thread().event("backend_compile", 500, 100).event("x", 550, 100).event("backend_compile", 560, 10)
+    assert rows(space.load(), "select start_ps from function_calls order by 1") == [(0,), (500,), (560,)]

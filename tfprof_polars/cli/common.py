@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import reduce, wraps
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -71,10 +72,11 @@ narrowing_options = stacked(
 @contextmanager
 def head_start(inventory: "Inventory", *, salvage: bool) -> Iterator[None]:
     """Importing Polars holds the GIL for long. Scanning and connecting need none, so they begin first."""
-    with inventory.reading_ahead(salvage=salvage):
-        from tfprof_polars.query.connection import connect_ahead
+    from tfprof_polars.threads import in_background, result_of
 
-        connect_ahead()
+    with inventory.reading_ahead(salvage=salvage):
+        # On another thread, since Ctrl-C inside DuckDB's import would abort the process.
+        result_of(in_background(lambda: import_module("tfprof_polars.query.connection"))).connect_ahead()
         yield
 
 

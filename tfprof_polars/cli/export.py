@@ -1,3 +1,4 @@
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -60,18 +61,23 @@ def command(
     Example: tfprof export gs://bucket/logs -o lake/ --label team=vision
     """
     from tfprof_polars.inventory import Inventory
-    from tfprof_polars.store.locations import from_user
+    from tfprof_polars.store.locations import from_user, is_url
 
     manifest = _choose_tables(tables)
     inventory = Inventory.of(map(from_user, sources)).choosing(run, latest=latest)
     is_in_process = scheduler is None and len(inventory.captures) == 1 and not inventory.stored
-    with head_start(inventory, salvage=salvage) if is_in_process else nullcontext(), _progress_bar() as advance:
+    target = from_user(output)
+    is_new = not is_url(target) and not os.path.lexists(target)  # Else the profile may be there, and need no reading.
+    with (
+        head_start(inventory, salvage=salvage) if is_in_process and is_new else nullcontext(),
+        _progress_bar() as advance,
+    ):
         from tfprof_polars.batch.executors import open_executor
         from tfprof_polars.batch.export import export_sources
         from tfprof_polars.present.text import one_line, plural
 
         executor = partial(open_executor, jobs=jobs, scheduler=scheduler)
-        outcome = export_sources(inventory, from_user(output), manifest, labels, salvage, executor, advance)
+        outcome = export_sources(inventory, target, manifest, labels, salvage, executor, advance)
     for path in outcome.salvaged:
         complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
     for failure in outcome.failures:

@@ -13,7 +13,7 @@ from tfprof_polars.formats.contents import release_pages
 from tfprof_polars.formats.outline import LINE_EVENTS, Outline
 from tfprof_polars.formats.projection import OCCURRENCES, Projection, Sparse
 from tfprof_polars.formats.scanned import ScannedMessages, reporting_damage
-from tfprof_polars.formats.wire import to_text
+from tfprof_polars.formats.wire import DamageError, to_text
 from tfprof_polars.threads import in_background, result_of, thread_count
 
 _SHARED = -2
@@ -55,7 +55,7 @@ class Scan:
         self.kind = np.empty(total, np.int32)
         self.offset, self.duration = np.empty(total, np.int64), np.empty(total, np.int64)
         self._waiting = deque(zip(pieces.tolist(), np.cumsum(pieces[:, 3]).tolist(), strict=True))
-        self._done: dict[int, _Piece] = {}  # By the row after its last.
+        self._done: dict[int, _Piece | DamageError] = {}  # By the row after its last.
         helpers = min(thread_count() - 1, outline.size // _BYTES_PER_THREAD)
         self._helpers = [in_background(self._work) for _ in range(helpers)]
 
@@ -69,7 +69,9 @@ class Scan:
         own: defaultdict[str, list[Sparse]] = defaultdict(list)
         first = 0
         for end in sorted(self._done):
-            scanner, stats = self._done.pop(end)
+            if isinstance(piece := self._done.pop(end), DamageError):
+                raise piece  # The first in the file, whichever was found first.
+            scanner, stats = piece
             merger.renumber(scanner, self.kind[first:end])
             for slot, (events, values) in stats.items():
                 name = self._own_names[slot]
@@ -93,6 +95,8 @@ class Scan:
                 with reporting_damage():
                     self._done[end] = _Piece(scanner, scanner.scan(start, stop, group, end - size, *columns))
                 release_pages(self._data, start, stop)
+        except DamageError as error:
+            self._done[end] = error
         finally:
             self.abandon()
         return scanner

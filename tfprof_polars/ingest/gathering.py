@@ -3,6 +3,7 @@
 import numpy as np
 
 from tfprof_polars.arrays import NONE, Array
+from tfprof_polars.formats.wire import IS_COMPILED
 from tfprof_polars.ingest import _walks
 
 _COMPILED_FROM_ROWS = 10_000
@@ -11,7 +12,7 @@ _BITS: dict[int, type] = {1: np.uint8, 4: np.int32, 8: np.int64}
 
 def take(values: Array, indices: Array) -> Array:
     """`values[indices]`, for contiguous arrays."""
-    if len(indices) < _COMPILED_FROM_ROWS or indices.dtype != np.int32:
+    if not IS_COMPILED or len(indices) < _COMPILED_FROM_ROWS or indices.dtype != np.int32:
         return values.take(indices)
     found, bits = np.empty(len(indices), values.dtype), _BITS[values.itemsize]
     if not _walks.gather(values.view(bits), indices, found.view(bits)):

@@ -84,7 +84,7 @@ def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indice
     """Drop host events that launch GPU work, and each EagerExecute whose op has an event of its own inside it."""
     if timeline.has(Stat.CORRELATION_ID):
         events = events[~(timeline.lookup(Stat.CORRELATION_ID, events)[1] & timeline.are(on(Role.HOST), events))]
-    is_wrapper = timeline.are(named(HostEvent.EAGER_EXECUTE), events)
+    is_wrapper = timeline.are(on(Role.HOST) & named(HostEvent.EAGER_EXECUTE), events)
     if not is_wrapper.any():
         return events
     wrappers, inner = events[is_wrapper], events[~is_wrapper]

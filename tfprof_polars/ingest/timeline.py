@@ -12,7 +12,7 @@ from tfprof_polars.formats.xevents import RawEvents, own_stats, read_events
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import _walks, clock, layout
 from tfprof_polars.ingest.annotations import annotation_stats
-from tfprof_polars.ingest.gathering import take
+from tfprof_polars.ingest.gathering import follow, take
 from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, stat
 from tfprof_polars.ingest.nesting import find_parents, span_moves
 from tfprof_polars.ingest.opening import OpenedXSpace
@@ -80,9 +80,15 @@ class Timeline:
         return marks
 
     def outermost(self, events: Indices) -> Indices:
-        """Those of the events that lie inside none of the others."""
-        columns = self.line[events], self.start[events], self.duration[events], self.flaws[events]
-        return np.extract(find_parents(*columns) < 0, events)
+        """Those of these ascending events that have no other as an ancestor. Only the rows between them are nested."""
+        if len(events) < 2:
+            return events
+        rows, places = slice(events[0], events[-1] + 1), events - events[0]
+        parent = find_parents(self.line[rows], self.start[rows], self.duration[rows], self.flaws[rows])
+        holder = unset(len(parent))
+        holder[places] = places
+        _walks.inherit(parent, holder)
+        return np.extract(follow(holder, parent[places]) < 0, events)
 
     def placed(self, events: Indices) -> Indices:
         """Those of the events that have a start."""

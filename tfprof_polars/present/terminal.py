@@ -16,6 +16,7 @@ from tfprof_polars.present.text import MISSING, one_line, plural, shorten
 
 _GAP = 2
 _LEAST_TEXT_WIDTH = 12
+_SQUEEZED_WIDTH = 6
 _TITLE_WIDTH = 12
 _LABEL_WIDTH = len("warning")
 _MOST_ROWS = 1000
@@ -101,18 +102,23 @@ def note(out: Console, text: str) -> None:
     out.print(Text(one_line(text), "dim"))
 
 
+def _fit(columns: Sequence[Column], room: int) -> list[int]:
+    """Numbers are never cut, so on a very narrow terminal the rows stay too wide."""
+    widths = [column.width for column in columns]
+    squeezed = [
+        width if one.is_number else min(width, _SQUEEZED_WIDTH) for one, width in zip(columns, widths, strict=True)
+    ]
+    for floors in ([column.least_width for column in columns], squeezed):
+        for cap in range(min(max(widths), room), -1, -1):
+            fitted = [max(min(width, cap), floor) for width, floor in zip(widths, floors, strict=True)]
+            if sum(fitted) <= room:
+                return fitted
+    return squeezed
+
+
 def print_columns(out: Console, columns: Sequence[Column]) -> None:
     """The widest text is shortened until the table fits."""
-    widths = [column.width for column in columns]
-    room, cap = out.width - _GAP * (len(columns) - 1), min(max(widths), out.width)
-    while (
-        cap
-        and sum(
-            fitted := [max(min(width, cap), column.least_width) for width, column in zip(widths, columns, strict=True)]
-        )
-        > room
-    ):
-        cap -= 1
+    fitted = _fit(columns, out.width - _GAP * (len(columns) - 1))
     slots = [_Slot(width, is_right_aligned=column.is_number) for column, width in zip(columns, fitted, strict=True)]
     headers = [shorten(column.header, slot.width) for column, slot in zip(columns, slots, strict=True)]
     _print_rows(out, [slot._replace(style="dim") for slot in slots], [headers])
