@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfprof_polars.arrays import NONE, Array
+from tfprof_polars.arrays import NONE, Array, Indices, Longs, Mask
 from tfprof_polars.formats.wire import IS_COMPILED
 from tfprof_polars.ingest import _walks
 
@@ -27,3 +27,17 @@ def follow(values: Array, indices: Array) -> Array:
     found = take(values, indices)
     found[indices < 0] = NONE
     return found
+
+
+def tally(numbers: Indices, count: int) -> Longs:
+    """How often each number below `count` occurs. No other may occur."""
+    sizes = np.zeros(count, np.int64)
+    _walks.count_kinds(numbers, sizes)
+    return sizes
+
+
+def rows_with(numbers: Indices, is_wanted: Mask, sizes: Longs) -> Indices:
+    """The rows that hold a wanted number. `sizes` is their `tally`."""
+    rows = np.empty(sizes[is_wanted].sum(), np.int32)
+    _walks.select(numbers, is_wanted.view(np.uint8), rows)
+    return rows

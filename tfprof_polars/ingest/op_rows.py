@@ -8,8 +8,8 @@ import polars as pl
 
 from tfprof_polars.arrays import Array, Indices, Longs, Mask, unset, where
 from tfprof_polars.formats.projection import OCCURRENCES
-from tfprof_polars.ingest import _sweeps, _walks, clock
-from tfprof_polars.ingest.gathering import follow, take
+from tfprof_polars.ingest import _sweeps, clock
+from tfprof_polars.ingest.gathering import follow, take, tally
 from tfprof_polars.ingest.kinds import named, stat
 from tfprof_polars.ingest.op_kinds import DESCRIPTIVE
 from tfprof_polars.ingest.op_spans import OpSpans
@@ -84,10 +84,9 @@ class OpRows:
         """Two spans for each device, which have the window and the busy time of its ops."""
         spans = self.spans
         device, start = spans.device[rows], spans.start[rows]
-        totals, sizes = np.full((len(spans.devices), 3), -1, np.int64), np.zeros(len(spans.devices), np.int64)
+        totals, sizes = np.full((len(spans.devices), 3), -1, np.int64), tally(device, len(spans.devices))
         order = np.argsort(start, kind="stable")  # Quick, as each line is a sorted run.
         _sweeps.measure_busy(order, device, start, spans.duration[rows], spans.flaws[rows], totals)
-        _walks.count_kinds(device, sizes)
         first, last, busy = totals[sizes > 0].T
         is_timed = np.tile(busy >= 0, 2)
         return table(

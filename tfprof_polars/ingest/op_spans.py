@@ -8,9 +8,9 @@ import polars as pl
 
 from tfprof_polars import limits
 from tfprof_polars.arrays import Flags, Indices, Longs, Mask, unset, where
-from tfprof_polars.ingest import _walks, clock, links
+from tfprof_polars.ingest import clock, links
 from tfprof_polars.ingest.categories import CONTROL_FLOW
-from tfprof_polars.ingest.gathering import follow, take
+from tfprof_polars.ingest.gathering import follow, rows_with, take, tally
 from tfprof_polars.ingest.kinds import named
 from tfprof_polars.ingest.layout import on
 from tfprof_polars.ingest.nesting import nest_any_order
@@ -37,15 +37,11 @@ class OpSpans:
     def rows_on(self, *prefixes: str) -> Indices:
         """The rows of devices whose name starts with one of these."""
         is_wanted = np.array([device.startswith(prefixes) for device in self.devices], np.bool_)
-        rows = np.empty(self.device_sizes[is_wanted].sum(), np.int32)
-        _walks.select(self.device, is_wanted.view(np.uint8), rows)
-        return rows
+        return rows_with(self.device, is_wanted, self.device_sizes)
 
     @cached_property
     def device_sizes(self) -> Longs:
-        sizes = np.zeros(len(self.devices), np.int64)
-        _walks.count_kinds(self.device, sizes)
-        return sizes
+        return tally(self.device, len(self.devices))
 
     def placed(self, rows: Indices) -> Indices:
         return np.extract(take(self.flaws, rows) & clock.NO_START == 0, rows) if self.flaws.any() else rows
@@ -58,8 +54,7 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, launches: Indices)
     """`launches` has a row for each GPU event, all of which are ops."""
     events = _without_wrappers(timeline, op_kinds, timeline.select(op_kinds["side"].is_not_null().to_numpy()))
     kind = take(timeline.kind, events)
-    sizes = np.zeros(op_kinds.height, np.int64)
-    _walks.count_kinds(kind, sizes)
+    sizes = tally(kind, op_kinds.height)
     devices = sorted(op_kinds["device"].filter(sizes > 0).unique(), key=lambda device: (len(device), device))
     numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
     start, duration, flaws = take(timeline.start, events), take(timeline.duration, events), take(timeline.flaws, events)

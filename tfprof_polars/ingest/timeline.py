@@ -12,7 +12,7 @@ from tfprof_polars.formats.xevents import RawEvents, own_stats, read_events
 from tfprof_polars.formats.xspace import XSpace
 from tfprof_polars.ingest import _walks, clock, layout
 from tfprof_polars.ingest.annotations import annotation_stats
-from tfprof_polars.ingest.gathering import follow, take
+from tfprof_polars.ingest.gathering import follow, rows_with, take, tally
 from tfprof_polars.ingest.kinds import describe_event_types, describe_kinds, stat
 from tfprof_polars.ingest.nesting import find_parents, span_moves
 from tfprof_polars.ingest.opening import OpenedXSpace
@@ -47,8 +47,7 @@ class Timeline:
         self._own: dict[str, Sparse] = {}
         self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
         self._reorder(*span_moves(self.line, self.start, self.duration))
-        self.kind_sizes = np.zeros(self.kinds.height, np.int64)
-        _walks.count_kinds(self.kind, self.kind_sizes)
+        self.kind_sizes = tally(self.kind, self.kinds.height)
         self.flaws[self.select(stat(Stat.IS_ASYNC) != 0)] |= clock.ASYNC
 
     def __len__(self) -> int:
@@ -66,10 +65,7 @@ class Timeline:
     def select(self, condition: pl.Expr | Mask) -> Indices:
         """The events whose kind meets a condition."""
         is_wanted = self.kinds_where(condition) if isinstance(condition, pl.Expr) else condition
-        found = np.empty(self.kind_sizes[is_wanted].sum(), np.int32)
-        if len(found):
-            _walks.select(self.kind, is_wanted.view(np.uint8), found)
-        return found
+        return rows_with(self.kind, is_wanted, self.kind_sizes)
 
     def are(self, condition: pl.Expr | Mask, events: Indices) -> Mask:
         """Whether the kind of each event meets a condition."""
