@@ -5,9 +5,9 @@ from setuptools import Extension, find_packages, setup
 
 extensions = cythonize(
     [
-        Extension("tfprof_polars.formats._scanner", ["tfprof_polars/formats/_scanner.pyx"], language="c++"),
-        Extension("tfprof_polars.ingest._walks", ["tfprof_polars/ingest/_walks.py"]),
-        Extension("tfprof_polars.ingest._sweeps", ["tfprof_polars/ingest/_sweeps.py"]),
+        Extension("tfprof_polars.formats.wire._scanner", ["tfprof_polars/formats/wire/_scanner.pyx"], language="c++"),
+        Extension("tfprof_polars.columns._walks", ["tfprof_polars/columns/_walks.py"]),
+        Extension("tfprof_polars.columns._sweeps", ["tfprof_polars/columns/_sweeps.py"]),
     ],
     build_dir="build/cython",
     # The .pxd beside each .py gives its C types, so the annotations stay for mypy.

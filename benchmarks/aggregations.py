@@ -9,9 +9,9 @@ from functools import partial
 import polars as pl
 
 import tfprof_polars as tp
+from tfprof_polars.columns.series import as_codes
 from tfprof_polars.query import catalog
 from tfprof_polars.query.connection import connect
-from tfprof_polars.series import as_codes
 
 INPUTS = {"op_metrics": "ops", "device_utilization": "ops", "step_summary": "steps", "node_type_summary": "ops"}
 OP_KEY = "profile_id, run, host, side, device, hlo_module, hlo_module_id, name"

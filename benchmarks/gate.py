@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tfprof_polars.compare._statistics import contrast
+from tfprof_polars.analyses.statistics import contrast
 
 STEPS, TRIALS, THRESHOLD_PERCENT = 30, 1000, 5
 random = np.random.default_rng(0)

@@ -6,8 +6,8 @@ import click
 
 import tfprof_polars as tp
 from tfprof_polars.cli import tfprof
+from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.query import catalog
-from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
 
 DOCS = Path(__file__).parent
 IDENTITY = ("profile_id", "run", "host")

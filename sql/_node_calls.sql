@@ -1,4 +1,4 @@
--- Every call of a node: StatsCalculator's records of RunMetadata, and the ops of an XSpace.
+-- Every call of a node: StatsCalculator's records of RunMetadata, and the ops of other formats.
 -- Steps are the runs. A profile whose ops lie in no step is one run.
 CREATE VIEW _node_calls AS
 WITH calls AS NOT MATERIALIZED (
@@ -10,7 +10,8 @@ WITH calls AS NOT MATERIALIZED (
     SELECT
         profile_id, run, host, side, hlo_module_id, name, coalesce(op_type, '<>'), step_id, event_id,
         NULL, start_ps, self_ps, CASE WHEN kernel IS NULL THEN self_ps ELSE min_time_ps END, occurrences, memory_bytes
-    FROM _xspace_ops
+    FROM ops
+    WHERE profile_id NOT IN (SELECT profile_id FROM profiles WHERE format = 'run_metadata')
 )
 SELECT
     calls.* EXCLUDE (event_id),

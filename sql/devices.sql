@@ -18,6 +18,15 @@ WITH facts AS (
         USING (profile_id, plane_id)
     WHERE device <> 'host'
     GROUP BY profile_id, run, host, device
+),
+chips AS (
+    SELECT profile_id, device, first(flops_per_cycle ORDER BY _chips.minor NULLS LAST) AS flops_per_cycle
+    FROM facts JOIN _chips USING (major)
+    WHERE coalesce(_chips.minor = coalesce(facts.minor, 0), true)
+        AND coalesce(_chips.vendor = facts.vendor, _chips.vendor IS NULL AND NOT EXISTS (
+            FROM _chips AS listed WHERE listed.vendor = facts.vendor
+        ))
+    GROUP BY profile_id, device
 )
 SELECT
     profile_id, run, host, device,
@@ -26,16 +35,8 @@ SELECT
     cores::BIGINT AS cores,  -- A GPU's multiprocessors or compute units.
     kilohertz / 1e3 AS clock_mhz,  -- A GPU's clock rate.
     memory::BIGINT AS memory_bytes,  -- The size of its memory.
-    coalesce(nullif(teraflops, 0) * 1e3, cores * kilohertz / 1e6 * CASE
-        -- Dense 16-bit operations per core and cycle, or 32-bit ones where there are no matrix units.
-        WHEN vendor = 'AMD' THEN CASE WHEN major = 9 AND minor = 4 THEN 2048 WHEN major = 9 AND minor = 5 THEN 4096 END
-        WHEN major = 10 THEN 8192
-        WHEN major = 9 THEN 4096
-        WHEN major = 8 AND coalesce(minor, 0) = 0 THEN 2048
-        WHEN major IN (7, 8) THEN 1024
-        WHEN major IN (5, 6) THEN 256
-        WHEN major = 3 THEN 384
-    END) AS peak_gigaflops_per_second,  -- Its peak compute rate.
+    coalesce(nullif(teraflops, 0) * 1e3, cores * kilohertz / 1e6 * flops_per_cycle)
+        AS peak_gigaflops_per_second,  -- Its peak compute rate.
     nullif(coalesce(hbm, bandwidth / 1e9), 0) AS peak_gigabytes_per_second  -- Its main memory's peak bandwidth.
-FROM facts
+FROM facts LEFT JOIN chips USING (profile_id, device)
 ORDER BY run, host, profile_id, device;

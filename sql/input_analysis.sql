@@ -34,7 +34,7 @@ evidence AS (
         CASE WHEN stages_ms > wait_ms * steps / 4 THEN stage END AS slowest_stage,
         coalesce(enqueue_percent, 100 * transfer / nullif(input, 0)) AS transfer_share,
         -- Unexplained time may be input that the profiler does not see, but only in a program that takes input.
-        input > 0 AND input < 5 AND other >= 3 AND coalesce(device_type, '') NOT LIKE 'TPU%' AS is_possible
+        input > 0 AND input < 5 AND other >= 3 AND profile_id NOT IN (SELECT profile_id FROM op_totals WHERE _runs_on_core(device)) AS is_possible
     FROM profiles
     LEFT JOIN shares USING (profile_id)
     LEFT JOIN (SELECT profile_id, steps FROM step_summary) USING (profile_id)

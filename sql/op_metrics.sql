@@ -15,6 +15,6 @@ SELECT
     sum(flops)::BIGINT AS flops,
     sum(bytes_accessed)::BIGINT AS bytes_accessed,
     sum(self_ps)::BIGINT / 1e9 AS self_time_ms  -- The self time again, for tools that round large integers.
-FROM _op_sums
+FROM ops
 GROUP BY profile_id, run, host, side, device, hlo_module, hlo_module_id, name
 ORDER BY run, host, profile_id, side, self_time_ps DESC NULLS LAST, name, device, hlo_module, hlo_module_id;

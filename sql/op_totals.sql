@@ -28,8 +28,8 @@ totals AS (
             sum(op_ps),
             CASE
                 WHEN side = 'host' THEN sum(last_ps - first_ps)
-                -- A TPU's step markers are its own, so they count as observed time.
-                WHEN device LIKE 'TPU%'
+                -- A core's step markers are its own, so they count as observed time.
+                WHEN _runs_on_core(device)
                     THEN max(greatest(last_ps, steps_last_ps)) - min(least(first_ps, steps_first_ps))
                 ELSE max(last_ps) - min(first_ps)
             END

@@ -4,12 +4,8 @@ CREATE VIEW roofline AS
 WITH peaks AS (
     SELECT profile_id, device, 'HBM' AS resource, peak_gigabytes_per_second AS peak FROM devices
     UNION ALL
-    SELECT
-        profile_id, device,
-        upper(plane_stats.name[6:9]) || CASE WHEN plane_stats.name LIKE '%_rd_%' THEN ' Read' ELSE ' Write' END,
-        nullif(max(coalesce(double_value, int_value)), 0)
-    FROM plane_stats JOIN planes USING (profile_id, plane_id)
-    WHERE regexp_matches(plane_stats.name, '^peak_[cv]mem_(rd|wr)_bw_gigabytes_per_second$')
+    SELECT profile_id, device, resource, nullif(max(coalesce(double_value, int_value)), 0)
+    FROM plane_stats JOIN planes USING (profile_id, plane_id) JOIN _memories ON stat = plane_stats.name
     GROUP BY ALL
 ),
 rates AS (

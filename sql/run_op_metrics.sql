@@ -5,13 +5,13 @@ SELECT
     run, side, hlo_module, name,
     min(op_type) AS op_type,
     min(framework_op) AS framework_op,
-    count(DISTINCT profile_id) AS hosts,  -- The hosts that ran it.
+    max(hosts) AS hosts,  -- The hosts that ran it.
     sum(occurrences)::BIGINT AS occurrences,
     sum(time_ps)::BIGINT AS time_ps,
     sum(self_time_ps)::BIGINT AS self_time_ps,
     min(min_time_ps) AS min_time_ps,
     sum(flops)::DOUBLE AS flops,
     sum(bytes_accessed)::DOUBLE AS bytes_accessed
-FROM op_metrics
+FROM _pooled_ops
 GROUP BY run, side, hlo_module, name
 ORDER BY run, side, self_time_ps DESC NULLS LAST, name, hlo_module;

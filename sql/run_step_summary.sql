@@ -11,6 +11,6 @@ SELECT
     quantile_cont(ms, 0.5) AS p50_ms,  -- The median.
     quantile_cont(ms, 0.9) AS p90_ms,  -- The 90th percentile.
     quantile_cont(ms, 0.99) AS p99_ms  -- The 99th percentile.
-FROM (SELECT run, count(*) AS hosts, max(duration_ps) / 1e9 AS ms FROM run_steps GROUP BY run, run_step)
+FROM (SELECT run, hosts, duration_ps / 1e9 AS ms FROM _slowest_hosts)
 GROUP BY run
 ORDER BY run;

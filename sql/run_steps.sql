@@ -17,37 +17,51 @@ timed AS (
     FROM steps JOIN hosts USING (profile_id)
     WHERE is_complete
 ),
+spans AS (
+    SELECT run, host, profile_id, count(DISTINCT step_num) = count(*) AS is_numbered, max(to_ps) - min(from_ps) AS span_ps
+    FROM timed
+    GROUP BY run, host, profile_id
+),
 runs AS (
-    SELECT run, count(*) AS hosts, bool_and(is_numbered) AS is_numbered, first(profile_id ORDER BY span_ps, host) AS chief
-    FROM (
-        SELECT
-            run, host, profile_id,
-            count(DISTINCT step_num) = count(*) AS is_numbered,
-            max(to_ps) - min(from_ps) AS span_ps
-        FROM timed
-        GROUP BY run, host, profile_id
+    SELECT
+        profile_id,
+        count(*) OVER one_run AS hosts,
+        bool_and(is_numbered) OVER one_run AS is_numbered,
+        row_number() OVER (one_run ORDER BY span_ps, host) = 1 AS is_chief
+    FROM spans
+    WINDOW one_run AS (PARTITION BY run)
+),
+-- Each step of another host goes with the chief host's last step that began by its middle.
+paired AS (
+    SELECT
+        *,
+        last_value(CASE WHEN is_chief THEN step_id END IGNORE NULLS) OVER so_far AS chief_step,
+        last_value(CASE WHEN is_chief THEN from_ps END IGNORE NULLS) OVER so_far AS chief_from_ps,
+        last_value(CASE WHEN is_chief THEN to_ps END IGNORE NULLS) OVER so_far AS chief_to_ps
+    FROM timed JOIN runs USING (profile_id)
+    WHERE hosts > 1 AND NOT is_numbered
+    WINDOW so_far AS (
+        PARTITION BY run ORDER BY CASE WHEN is_chief THEN from_ps ELSE (from_ps + to_ps) / 2 END, NOT is_chief
+        ROWS UNBOUNDED PRECEDING
     )
-    GROUP BY run
 ),
 matched AS (
-    SELECT timed.*, hosts, step_num AS key, 'step_num' AS aligned_by FROM timed JOIN runs USING (run) WHERE is_numbered
-    UNION ALL
-    SELECT timed.*, hosts, step_id, 'time' FROM timed JOIN runs USING (run) WHERE NOT is_numbered AND profile_id = chief
-    UNION ALL
-    SELECT timed.*, chiefs.hosts, chiefs.step_id, 'time'
-    FROM timed
-    ASOF JOIN (SELECT timed.*, hosts FROM timed JOIN runs USING (run) WHERE NOT is_numbered AND profile_id = chief) AS chiefs
-        ON timed.run = chiefs.run AND (timed.from_ps + timed.to_ps) / 2 >= chiefs.from_ps
-    -- Not in WHERE, which DuckDB 1.0 would move into the join and then refuse.
-    QUALIFY timed.profile_id <> chiefs.profile_id AND timed.from_ps < chiefs.to_ps AND row_number() OVER (
-        PARTITION BY timed.profile_id, chiefs.step_id
-        ORDER BY greatest(timed.from_ps, chiefs.from_ps) - least(timed.to_ps, chiefs.to_ps), timed.step_id
+    SELECT timed.*, hosts, is_numbered, CASE WHEN is_numbered THEN step_num ELSE step_id END AS key
+    FROM timed JOIN runs USING (profile_id)
+    WHERE hosts = 1 OR is_numbered
+    UNION ALL BY NAME
+    SELECT *, chief_step AS key
+    FROM paired
+    WHERE is_chief OR from_ps < chief_to_ps
+    QUALIFY row_number() OVER (
+        PARTITION BY profile_id, chief_step
+        ORDER BY greatest(from_ps, chief_from_ps) - least(to_ps, chief_to_ps), step_id
     ) = 1
 )
 SELECT
     profile_id, run, host,
     dense_rank() OVER (PARTITION BY run ORDER BY key) - 1 AS run_step,  -- The step's position in the run, from 0.
     step_id, step_num, duration_ps,
-    aligned_by  -- `step_num` or `time`.
+    CASE WHEN is_numbered THEN 'step_num' ELSE 'time' END AS aligned_by  -- `step_num` or `time`.
 FROM (SELECT * FROM matched QUALIFY count(*) OVER (PARTITION BY run, key) = hosts)
 ORDER BY run, run_step, host;

@@ -5,7 +5,7 @@ CREATE VIEW stragglers AS
 WITH categories AS (
     SELECT profile_id, run, host, device, category, avg(time_ps) / 1e9 AS ms
     FROM device_step_breakdown JOIN (SELECT profile_id, step_id FROM run_steps) USING (profile_id, step_id)
-    WHERE device NOT LIKE '%SparseCore%'
+    WHERE NOT _is_helper(device)
     GROUP BY profile_id, run, host, device, category
 ),
 ranked AS (

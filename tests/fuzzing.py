@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.errors import ProfileError
-from tfprof_polars.formats import run_metadata, sniff, wire, xevents
-from tfprof_polars.formats.descriptors import Field, message_classes
+from tfprof_polars.formats import run_metadata, sniff, wire
 from tfprof_polars.formats.hlo import read_instructions
-from tfprof_polars.formats.outline import Outline
 from tfprof_polars.formats.projection import Projection
-from tfprof_polars.formats.xspace import XSpace
-from tfprof_polars.ingest.annotations import annotation_stats
-from tfprof_polars.ingest.opening import begin_scan
+from tfprof_polars.formats.wire.descriptors import Field, message_classes
+from tfprof_polars.formats.wire.messages import to_text
+from tfprof_polars.formats.xspace.outline import Outline
+from tfprof_polars.formats.xspace.space import XSpace
+from tfprof_polars.ingest.timeline.annotations import annotation_stats
 
 VALUES = [(2, "double"), (3, "uint"), (4, "int"), (5, "bytes"), (6, "bytes"), (7, "uint")]
 REFERENCE = message_classes(
@@ -54,7 +54,7 @@ def check_input(data):
         elif found.is_graph:
             run_metadata.read_graph(buffer)
         elif data.endswith(b"#"):
-            annotation_stats(pl.Series([wire.to_text(data)]))
+            annotation_stats(pl.Series([to_text(data)]))
         elif len(data) % 4 == 0:
             read_instructions(wire.open_messages(buffer))
     try:
@@ -66,7 +66,7 @@ def check_input(data):
     space, events, stats = _read(buffer)
     lines = [line for plane in expected.planes for line in plane.lines]
     wanted = [event for line in lines for event in line.events]
-    assert space.planes["name"].to_list() == [wire.to_text(plane.name) for plane in expected.planes]
+    assert space.planes["name"].to_list() == [to_text(plane.name) for plane in expected.planes]
     assert space.lines["timestamp_ns"].to_list() == [line.timestamp_ns for line in lines]
     assert events.offset_ps.tolist() == [event.offset for event in wanted]
     assert events.duration_ps.tolist() == [event.duration for event in wanted]
@@ -76,13 +76,12 @@ def check_input(data):
 
 
 def _read(buffer):
-    space = XSpace(outline := Outline(buffer))
+    space = XSpace(Outline(buffer))
     space.plane_stats(), space.event_type_stats(with_bytes=True), space.errors()
     shared = [frozenset(["text", "ref", "hlo_op"])] * space.planes.height
     own = {name: name for name in ("id", "real", "_p")}
     projection = Projection(space.lines["plane_id"].to_numpy(), shared, own, frozenset(["real"]))
-    events = xevents.read_events(space, projection, begin_scan(outline, projection))
-    return space, events, pl.concat(xevents.read_event_stats(space))
+    return space, space.events(projection), pl.concat(space.event_stats())
 
 
 if __name__ == "__main__":

@@ -7,9 +7,8 @@ from tfprof_polars.errors import DatasetError, ProfileError, QueryError, TfprofE
 
 if TYPE_CHECKING:
     from tfprof_polars import metrics, vocabulary
-    from tfprof_polars.compare import Comparison, diff
-    from tfprof_polars.nodes import node_report
-    from tfprof_polars.profiles import Profiles, load
+    from tfprof_polars.analyses.comparison import Comparison
+    from tfprof_polars.api import Profiles, diff, load, node_report
 
 __all__ = [
     "Comparison",
@@ -26,13 +25,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `tfprof --help` loads no dataframe library.
-_HOMES = {
-    "Comparison": "compare",
-    "diff": "compare",
-    "node_report": "nodes",
-    "Profiles": "profiles",
-    "load": "profiles",
-}
+_HOMES = {"Comparison": "analyses.comparison"} | dict.fromkeys(["Profiles", "diff", "load", "node_report"], "api")
 
 
 def __getattr__(name: str) -> Any:

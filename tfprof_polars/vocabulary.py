@@ -3,8 +3,8 @@
 Each enum's value is today's spelling, so `HostEvent.FUNCTION_RUN.value` is the look-up from type to name.
 """
 
-from tfprof_polars.ingest.op_names import find_op_event
-from tfprof_polars.ingest.vocabulary import (
+from tfprof_polars.ingest.timeline.op_names import find_op_event
+from tfprof_polars.ingest.timeline.vocabulary import (
     HostEvent,
     Line,
     Plane,

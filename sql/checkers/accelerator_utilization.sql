@@ -3,7 +3,7 @@
 WITH measured AS (
     SELECT profile_id, device, utilization
     FROM device_utilization JOIN profiles USING (profile_id)
-    WHERE format = 'xspace' AND device[2:3] = 'PU' AND device[1] <> 'C' AND utilization IS NOT NULL
+    WHERE format <> 'run_metadata' AND _is_accelerator(device) AND utilization IS NOT NULL
     UNION ALL
     SELECT profile_id, placement, sum(last_accelerator_ps) / (max(last_end_ps) - min(last_start_ps))
     FROM graph_nodes

@@ -14,4 +14,5 @@ FROM (
     GROUP BY profile_id
 )
 JOIN profiles USING (profile_id)
-WHERE matrix >= 20 AND used < matrix / 10 AND NOT regexp_matches(device_type, 'capability [1-6]\.');
+WHERE matrix >= 20 AND used < matrix / 10 AND device_type IS NOT NULL
+    AND NOT EXISTS (FROM _chips WHERE NOT has_matrix_units AND contains(device_type, 'capability ' || major || '.'));

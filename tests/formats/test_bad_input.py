@@ -4,9 +4,8 @@ import pytest
 from builder import DATA, Space, field, graph, message, rows, training
 
 import tfprof_polars as tp
-from tfprof_polars import limits
-from tfprof_polars.formats import wire
-from tfprof_polars.ingest import reading
+from tfprof_polars.formats import containers, wire
+from tfprof_polars.model import limits
 
 REAL = next(DATA.glob("jax-train/**/*.xplane.pb")).read_bytes()
 RUN = (DATA / "tf-run-metadata/run_metadata_0.pb").read_bytes()
@@ -102,12 +101,30 @@ def test_too_many_events_or_planes_are_refused(monkeypatch):
         training([1, 1]).load()
 
 
-def test_a_file_that_changes_under_us_is_no_wrong_answer(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MAPPED_FROM_BYTES", 0)  # Small files are kept in memory.
-    profiles = tp.load(training([1]).write(tmp_path / "a.xplane.pb"))
-    training([1, 2]).write(tmp_path / "a.xplane.pb")
-    with pytest.raises(tp.ProfileError, match="changed after it was opened"):
-        profiles.sql("select count(*) from event_stats")
+@pytest.mark.parametrize("padding", [0, 5 << 20])
+def test_a_file_that_is_truncated_after_loading_still_answers(tmp_path, padding):
+    space = training([1])
+    space.thread().event("padded", 0, 1, text="x" * padding)
+    path = space.write(tmp_path / "a.xplane.pb")
+    profiles = tp.load(path)
+    path.write_bytes(b"")
+    assert rows(profiles, "select length(str_value) from event_stats where name = 'text'") == [(padding,)]
+
+
+@pytest.mark.parametrize("padding", [0, 5 << 20])
+@pytest.mark.parametrize("new_contents", [b"", training([1, 2]).encode()], ids=["truncated", "rewritten"])
+def test_a_file_that_changes_while_it_is_read_is_an_error(tmp_path, monkeypatch, padding, new_contents):
+    space = training([1])
+    space.thread().event("padded", 0, 1, text="x" * padding)
+    path, read = space.write(tmp_path / "a.xplane.pb"), containers._read
+
+    def change_and_read(stream):
+        path.write_bytes(new_contents)
+        return read(stream)
+
+    monkeypatch.setattr(containers, "_read", change_and_read)
+    with pytest.raises(tp.ProfileError, match="changed while it was being read"):
+        tp.load(path)
 
 
 @pytest.mark.parametrize("is_compiled", {False, wire.IS_COMPILED})

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
 from tfprof_polars.formats import wire
-from tfprof_polars.formats.outline import Outline
+from tfprof_polars.formats.xspace.outline import Outline
 
 needs_scanner = pytest.mark.skipif(not wire.IS_COMPILED, reason="built without a compiler")
 RAW_TABLES = ("planes", "lines", "event_types", "events", "event_stats", "event_type_stats", "plane_stats")

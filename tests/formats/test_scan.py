@@ -1,17 +1,12 @@
 """The scan's shortcuts and threads, on files that are long or unusual enough to meet them."""
 
-import subprocess
-import sys
-
 import pyarrow.parquet as pq
 import pytest
-from builder import US, Ref, Space, field, message, rows, training
+from builder import US, Ref, Space, field, message, rows
 from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
 from tfprof_polars.formats import wire
-from tfprof_polars.ingest.opening import open_xspace, opening_ahead
-from tfprof_polars.store.locations import File
 
 
 def test_kinds_are_the_same_whichever_thread_meets_them(monkeypatch):
@@ -67,32 +62,6 @@ def test_many_stats_and_names_reach_parquet_as_plain_text(tmp_path):
         (count + 1, "blob", None, None, b"\xff", False),
         (count, "shared", None, "name 5999", None, False),
     ]
-
-
-def test_a_scan_can_begin_before_polars_is_imported(tmp_path):
-    program = """if True:
-        import sys
-        from tfprof_polars.ingest.opening import open_xspace
-        from tfprof_polars.inventory import Inventory
-        inventory = Inventory.of(sys.argv[1:]).choosing(None, latest=False)
-        with inventory.reading_ahead(salvage=False):
-            opened = open_xspace(inventory.captures[0].files[0], salvage=False)
-        print(opened.outline.plane_names, "polars" in sys.modules)
-    """
-    training([5]).write(tmp_path / "a.xplane.pb")
-    output = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
-    assert output.stdout == "['/host:CPU'] False\n"
-
-
-def test_a_file_opened_ahead_fails_where_it_is_asked_for_and_is_not_kept(tmp_path):
-    path = tmp_path / "a.xplane.pb"
-    path.write_bytes(b"")
-    file = File.local(str(path))
-    with opening_ahead(file, salvage=False), pytest.raises(tp.ProfileError, match="is empty"):
-        open_xspace(file, salvage=False)
-    with opening_ahead(file, salvage=False):
-        training([5]).write(tmp_path / "other").replace(path)
-    assert open_xspace(file, salvage=False).outline.plane_names == ["/host:CPU"]
 
 
 @pytest.mark.skipif(not wire.IS_COMPILED, reason="protobuf gives no offsets")

@@ -5,7 +5,7 @@ import pytest
 from builder import US, Space, field, message, rows, training
 
 from tfprof_polars import vocabulary
-from tfprof_polars.vocabulary import HostEvent, Line, Plane, Stat
+from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Line, Plane, Stat
 
 EPOCH_NS = 1_700_000_000 * 10**9
 NESTING = "select name, start_ps, self_ps, depth, parent_id from events"

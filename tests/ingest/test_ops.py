@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from builder import US, Space, hlo, instruction, rows, tpu_op
 
-from tfprof_polars.ingest.op_names import parse_op_names
+from tfprof_polars.ingest.timeline.op_names import parse_op_names
 
 METRICS = "select name, occurrences, time_ps, self_time_ps from op_metrics order by name"
 DETAILS = "regs:32 static_shared:16 dynamic_shared:8 grid:4,1,1 block:128,1,1 occ_pct:50"

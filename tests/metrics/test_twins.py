@@ -8,8 +8,8 @@ from builder import rows, training
 from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
+from tfprof_polars.model.schema import TABLES, conform
 from tfprof_polars.query import catalog
-from tfprof_polars.schema import TABLES, conform
 
 INPUTS = {"op_metrics": "ops", "device_utilization": "ops", "step_summary": "steps", "node_type_summary": "ops"}
 

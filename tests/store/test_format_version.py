@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tfprof_polars.schema import FORMAT_VERSION
+from tfprof_polars.model.schema import FORMAT_VERSION
 
 
 def test_stored_columns_are_those_of_the_format_version(recordings):

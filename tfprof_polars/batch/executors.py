@@ -1,4 +1,4 @@
-"""Where export tasks run. This module imports no dataframe library, so that a worker can size its threads first."""
+"""Where export tasks run: in this process, or in others on this machine."""
 
 import multiprocessing
 import os
@@ -10,19 +10,13 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import Any
 
+from tfprof_polars.columns.threads import core_count
 from tfprof_polars.errors import TfprofError
-from tfprof_polars.process import tune_process
-from tfprof_polars.threads import at_once, core_count
-
-_CONNECT_SECONDS = 15
 
 
 @contextmanager
-def open_executor(task_count: int, jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
-    if scheduler is not None:
-        with _dask(scheduler) as executor:
-            yield executor
-    elif task_count == 1:
+def open_executor(task_count: int, jobs: int | None) -> Iterator[Executor]:
+    if task_count == 1:
         yield InProcess()
     else:
         cores = core_count()
@@ -36,7 +30,12 @@ def open_executor(task_count: int, jobs: int | None, scheduler: str | None) -> I
 
 class InProcess(Executor):
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        return at_once(lambda: function(*arguments, **keywords))
+        future: Future[Any] = Future()
+        try:
+            future.set_result(function(*arguments, **keywords))
+        except Exception as error:
+            future.set_exception(error)
+        return future
 
 
 class _Processes(ThreadPoolExecutor):
@@ -80,10 +79,7 @@ class _Processes(ThreadPoolExecutor):
 
 def _start_worker(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
-    if threads == 1:  # It starts a small query faster than the streaming engine does.
-        os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
-    tune_process()
+    os.environ.setdefault("POLARS_MAX_THREADS", str(threads))  # The workers share the cores.
     threading.Thread(target=_leave_with_parent, daemon=True).start()
 
 
@@ -91,18 +87,4 @@ def _leave_with_parent() -> None:
     """A worker must not go on writing once the export's lock has gone with its holder."""
     if parent := multiprocessing.parent_process():
         parent.join()
-        os._exit(1)
-
-
-@contextmanager
-def _dask(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise TfprofError('--scheduler needs the extra "dask": pip install ".[dask]"') from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise TfprofError(f"{address}: cannot reach a Dask scheduler ({error})") from None
-    with client:
-        yield client.get_executor(pure=False)
+        os.kill(os.getpid(), signal.SIGTERM)

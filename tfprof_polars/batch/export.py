@@ -10,14 +10,19 @@ from dataclasses import replace
 from tfprof_polars.batch.executors import InProcess
 from tfprof_polars.batch.targets import Target, open_target
 from tfprof_polars.batch.tasks import Item, Outcome, into_tasks, label_rows, run_task
-from tfprof_polars.contents import Contents, failure_rows
+from tfprof_polars.columns.threads import finished
+from tfprof_polars.engine.engine import Engine
+from tfprof_polars.engine.files import FilePart
+from tfprof_polars.engine.inventory import Inventory
+from tfprof_polars.engine.stored import StoredProfile
 from tfprof_polars.errors import DatasetError, TfprofError
 from tfprof_polars.ingest.profile import Profile
-from tfprof_polars.inventory import Inventory, StoredProfile, all_failed, read_rows
+from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.sources.failures import Failure, all_failed, failure_rows
+from tfprof_polars.sources.run_names import name_runs, place_of
+from tfprof_polars.sources.search import Capture
+from tfprof_polars.store.exports import read_rows
 from tfprof_polars.store.manifest import Manifest
-from tfprof_polars.store.run_names import name_runs, place_of
-from tfprof_polars.store.sources import Capture, Failure
-from tfprof_polars.threads import finished
 
 OpenExecutor = Callable[[int], AbstractContextManager[Executor]]
 Advance = Callable[[int, int], None]
@@ -30,7 +35,7 @@ def export_sources(
     location: str,
     manifest: Manifest | None,
     labels: Mapping[str, str],
-    salvage: bool,
+    options: ReadOptions,
     open_executor: OpenExecutor,
     advance: Advance,
     imported: Sequence[Profile] = (),
@@ -46,7 +51,7 @@ def export_sources(
         if changed:
             tasks = list(into_tasks(changed, _LEAST_TASKS))
             with open_executor(len(tasks)) as executor:
-                _run(tasks, executor, target, salvage, outcome, lambda done: advance(done, len(changed)))
+                _run(tasks, executor, target, options, outcome, lambda done: advance(done, len(changed)))
         for identity in target.committed.values() if labels else ():
             if identity.run_path in run_labels:  # Its other hosts too, which this export may not name.
                 target.writer.put("labels", identity.profile_id, label_rows(identity, run_labels[identity.run_path]))
@@ -56,24 +61,24 @@ def export_sources(
 
 
 def export_loaded(
-    contents: Contents, inventory: Inventory, location: str, tables: list[str] | None, labels: Mapping[str, str]
+    engine: Engine, inventory: Inventory, location: str, tables: list[str] | None, labels: Mapping[str, str]
 ) -> None:
-    if contents.selection:
+    if any(part.selection for part in engine.parts):
         raise DatasetError("an export holds whole profiles; load them without device and steps")
     try:
         manifest = None if tables is None else Manifest.choosing(tables)
     except ValueError as error:
         raise DatasetError(str(error)) from None
-    known = list(contents.failures)
+    known = list(engine.failures)
     outcome = export_sources(
         replace(inventory, captures=[], failures=known),
         location,
         manifest,
         {str(key): str(value) for key, value in labels.items()},
-        False,
+        ReadOptions(),
         lambda _: nullcontext(InProcess()),
         lambda _done, _total: None,
-        contents.imported,
+        [profile for part in engine.parts if isinstance(part, FilePart) for profile in part.profiles()],
     )
     if failures := [failure for failure in outcome.failures if failure not in known]:
         raise all_failed(failures)
@@ -112,12 +117,12 @@ def _run(
     tasks: Iterable[list[Item]],
     executor: Executor,
     target: Target,
-    salvage: bool,
+    options: ReadOptions,
     outcome: Outcome,
     advance: Callable[[int], None],
 ) -> None:
     """A task that breaks is tried again, each profile alone, so that only the culprit fails."""
-    running = {executor.submit(run_task, task, target.writer, salvage): (task, False) for task in tasks}
+    running = {executor.submit(run_task, task, target.writer, options): (task, False) for task in tasks}
     done = 0
     while running:
         advance(done)
@@ -129,7 +134,7 @@ def _run(
                 raise  # A full disk would fail all the others too.
             except Exception as error:
                 if not is_retry:
-                    running |= {executor.submit(run_task, [one], target.writer, salvage): ([one], True) for one in task}
+                    running |= {executor.submit(run_task, [one], target.writer, options): ([one], True) for one in task}
                     continue
                 cause = str(error) if isinstance(error, TfprofError) else f"{type(error).__name__}: {error}"
                 result = Outcome(failures=[Failure(task[0].identity, f"{task[0].identity.path}: {cause}")])

@@ -5,16 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.identity import Identity
-from tfprof_polars.inventory import read_identities
+from tfprof_polars.model.identity import Identity
 from tfprof_polars.query.connection import connect
 from tfprof_polars.query.scripts import dataset_script, describe_and_add_views
+from tfprof_polars.sources.locations import canonical
+from tfprof_polars.sources.walking import kind_of
 from tfprof_polars.store.database_writer import replace_database
 from tfprof_polars.store.dataset_writer import DatasetWriter, locked, writing
-from tfprof_polars.store.exports import DatabaseFile, Dataset, Export
-from tfprof_polars.store.locations import canonical
+from tfprof_polars.store.exports import DatabaseFile, Dataset, Export, read_identities
 from tfprof_polars.store.manifest import Manifest
-from tfprof_polars.store.walking import kind_of
 
 
 @dataclass

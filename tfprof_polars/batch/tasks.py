@@ -1,22 +1,24 @@
 """One unit of an export: read a few profiles and commit their tables."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 import polars as pl
 
-from tfprof_polars.contents import Contents
+from tfprof_polars.engine.engine import Engine
+from tfprof_polars.engine.files import FilePart
+from tfprof_polars.engine.stored import StoredProfile, by_export
 from tfprof_polars.errors import ProfileError
-from tfprof_polars.identity import Identity
-from tfprof_polars.ingest.profile import Profile, Selection
-from tfprof_polars.inventory import StoredProfile, read_capture, skipped_files
-from tfprof_polars.query.connection import connect
-from tfprof_polars.query.database import Database
-from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
+from tfprof_polars.ingest.profile import Profile
+from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.model.rows import Rows
+from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.selection import WHOLE
+from tfprof_polars.sources.failures import Failure, skipped_files
+from tfprof_polars.sources.search import Capture
 from tfprof_polars.store.dataset_writer import DatasetWriter
-from tfprof_polars.store.sources import Capture, Failure
 
 _TASK_PROFILES = 12
 _TASK_BYTES = 16 << 20
@@ -43,7 +45,7 @@ def into_tasks(items: Sequence[Item], least: int) -> Iterator[list[Item]]:
     task: list[Item] = []
     total = 0
     for item in items:
-        size = sum(file.size for file in item.source.files) if isinstance(item.source, Capture) else _TASK_BYTES
+        size = item.source.size if isinstance(item.source, Capture) else _TASK_BYTES
         if task and (len(task) == most or total + size > _TASK_BYTES):
             yield task
             task, total = [], 0
@@ -53,30 +55,27 @@ def into_tasks(items: Sequence[Item], least: int) -> Iterator[list[Item]]:
         yield task
 
 
-def run_task(items: Sequence[Item], writer: DatasetWriter, salvage: bool) -> Outcome:
-    outcome, opened = Outcome(), []
+def run_task(items: Sequence[Item], writer: DatasetWriter, options: ReadOptions) -> Outcome:
+    outcome = Outcome()
+    opened: list[tuple[Item, Profile | StoredProfile]] = []
     for item in items:
         try:
-            source = read_capture(item.source, salvage=salvage) if isinstance(item.source, Capture) else item.source
-            opened.append(replace(item, source=source))
+            opened.append((item, item.source.read(options) if isinstance(item.source, Capture) else item.source))
         except ProfileError as error:
             outcome.failures.append(Failure(item.identity, str(error)))
-    imported = [item.source for item in opened if isinstance(item.source, Profile)]
-    stored = [item.source for item in opened if isinstance(item.source, StoredProfile)]
-    contents = Contents(imported, stored, list({profile.export: None for profile in stored}))
-    with connect() as connection:
-        connection.execute(f"SET threads = {pl.thread_pool_size()}").complete()
-        rows = _Rows(contents, Database(contents, connection))
-        for item in opened:
-            try:
-                writer.commit(item.identity.profile_id, partial(rows.batches, item))
-            except ProfileError as error:
-                outcome.failures.append(Failure(item.identity, str(error)))
-                continue
-            outcome.written += 1
-            outcome.failures += skipped_files(item.source) if isinstance(item.source, Profile) else []
-            if rows.whole("profiles").filter(profile_id=item.identity.profile_id)["is_salvaged"].any():
-                outcome.salvaged.append(item.identity.path)
+    stored = by_export((rows for _, rows in opened if isinstance(rows, StoredProfile)), WHOLE)
+    read = FilePart([rows for _, rows in opened if isinstance(rows, Profile)], WHOLE)
+    whole = cache(Engine(stored or [read], [part.export for part in stored]).table)  # A task has one or the other.
+    for item, rows in opened:
+        try:
+            writer.commit(item.identity.profile_id, partial(_batches, item, rows, whole))
+        except ProfileError as error:
+            outcome.failures.append(Failure(item.identity, str(error)))
+            continue
+        outcome.written += 1
+        outcome.failures += skipped_files(rows) if isinstance(rows, Profile) else []
+        if whole("profiles").filter(profile_id=item.identity.profile_id)["is_salvaged"].any():
+            outcome.salvaged.append(item.identity.path)
     return outcome
 
 
@@ -85,33 +84,14 @@ def label_rows(identity: Identity, labels: dict[str, str]) -> pl.DataFrame:
     return pl.DataFrame(rows, TABLES["labels"].dtypes, orient="row")
 
 
-class _Rows:
-    """The tables of a task's profiles, for a writer that may ask from several threads."""
-
-    def __init__(self, contents: Contents, database: Database) -> None:
-        self._contents, self._database = contents, database
-        self._wholes: dict[str, pl.DataFrame] = {}
-        self._lock = threading.RLock()
-
-    def whole(self, name: str) -> pl.DataFrame:
-        with self._lock:
-            if name not in self._wholes:
-                table = None if self._contents.stored else self._contents.imported_table(name)
-                self._wholes[name] = table.frame() if table else self._database.query(f"FROM {name}")
-            return self._wholes[name]
-
-    def batches(self, item: Item, name: str) -> Iterator[pl.DataFrame]:
-        is_renamed = item.identity.run != item.source.identity.run
-        for batch in self._batches(item, name):
-            yield batch.with_columns(run=pl.lit(item.identity.run)) if is_renamed and "run" in batch.columns else batch
-
-    def _batches(self, item: Item, name: str) -> Iterator[pl.DataFrame]:
-        if name == "labels":
-            yield label_rows(item.identity, item.labels)
-        elif name in SUMMARY_VIEWS:
-            rows = self.whole(name)
-            yield rows.filter(profile_id=item.identity.profile_id) if rows.height else rows
-        elif isinstance(item.source, Profile):
-            yield from item.source.batches(name, Selection(), is_compact=True)
-        else:  # A stored profile is alone in its task.
-            yield from Database(self._contents).batches(name)
+def _batches(item: Item, rows: Rows, whole: Callable[[str], pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+    batches: Iterable[pl.DataFrame]
+    if name == "labels":
+        batches = [label_rows(item.identity, item.labels)]
+    elif name in SUMMARY_VIEWS:
+        batches = [whole(name).filter(profile_id=item.identity.profile_id)]
+    else:
+        batches = rows.batches(name)
+    is_renamed = item.identity.run != rows.identity.run
+    for batch in batches:
+        yield batch.with_columns(run=pl.lit(item.identity.run)) if is_renamed and "run" in batch.columns else batch

@@ -1,25 +1,24 @@
-"""The `tfprof` command. Heavy libraries are imported only once a command runs."""
+"""The `tfprof` command. Each file here declares one `command`, and imports heavy libraries only once that runs."""
 
-import atexit
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
 import click
 
-from tfprof_polars.cli import advise, diff, export, input, nodes, ops, report, sql, steps, summary
-from tfprof_polars.cli.common import Exit, complain
+from tfprof_polars.cli.common import Exit
 from tfprof_polars.errors import TfprofError
-from tfprof_polars.process import tune_process
+from tfprof_polars.model.discovery import discover
+from tfprof_polars.present.messages import complain
 
 
 def _print_version(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
     if is_asked:
         from importlib.metadata import version
-        from importlib.util import find_spec
 
-        decoder = "compiled" if find_spec("tfprof_polars.formats._scanner") else "protobuf fallback"
+        from tfprof_polars.formats.wire import IS_COMPILED
+
+        decoder = "compiled" if IS_COMPILED else "protobuf fallback"
         click.echo(f"tfprof {version('tfprof-polars')} ({decoder} decoder)")
         context.exit()
 
@@ -57,8 +56,8 @@ def tfprof() -> None:
     """
 
 
-for _module in (summary, ops, steps, input, nodes, advise, sql, export, diff, report):
-    tfprof.add_command(_module.command)
+for _command in discover(__name__, "command"):
+    tfprof.add_command(_command)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
@@ -84,14 +83,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    tune_process()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    code = run()
-    # Taking the libraries apart would cost a tenth of a second more.
-    atexit._run_exitfuncs()
-    with suppress(OSError):
-        sys.stdout.flush()
-        sys.stderr.flush()
-    os._exit(code)
+    sys.exit(run())

@@ -1,17 +1,12 @@
-from typing import TYPE_CHECKING
-
 import click
 
-from tfprof_polars.cli.common import format_option, with_profiles
-
-if TYPE_CHECKING:
-    from tfprof_polars.profiles import Profiles
+from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
 
 
 @click.command("advise")
 @format_option
-@with_profiles
-def command(profiles: "Profiles", output_format: str) -> None:
+@with_sources
+def command(sources: Sources, output_format: str) -> int:
     """What should I try next?
 
     \b
@@ -21,7 +16,9 @@ def command(profiles: "Profiles", output_format: str) -> None:
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
 
+    engine = sources.open(["advice"])
     if output_format == "table":
-        print_advice(console(), profiles.table("advice"))
+        print_advice(console(), engine.table("advice"))
     else:
-        write_rows(profiles.table("advice"), output_format)
+        write_rows(engine.table("advice"), output_format)
+    return exit_code(engine)

@@ -1,18 +1,20 @@
 """The options and behaviour that commands share."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from enum import IntEnum
 from functools import reduce, wraps
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.present.messages import complain, one_line
+
 if TYPE_CHECKING:
-    from tfprof_polars.inventory import Inventory
-    from tfprof_polars.profiles import Profiles
+    from tfprof_polars.engine.engine import Engine
+    from tfprof_polars.engine.inventory import Inventory
 
 Callback = Callable[..., Any]
 
@@ -24,12 +26,6 @@ class Exit(IntEnum):
     PARTIAL = 4
     INTERRUPTED = 130
     PIPE_CLOSED = 141
-
-
-def complain(message: str) -> None:
-    from tfprof_polars.present.text import UNSAFE, escape_match
-
-    click.echo("tfprof: " + re.sub(UNSAFE, escape_match, message), err=True)
 
 
 def _parse_steps(_context: click.Context, _option: click.Parameter, text: str | None) -> slice | None:
@@ -46,7 +42,7 @@ def stacked(*decorators: Callable[[Callback], Callback]) -> Callable[[Callback],
     return lambda callback: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), callback)
 
 
-sources_argument = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+sources_argument = click.argument("paths", metavar="SOURCE...", nargs=-1, required=True)
 format_option = click.option(
     "--format",
     "output_format",
@@ -69,48 +65,64 @@ narrowing_options = stacked(
 )
 
 
-@contextmanager
-def head_start(inventory: "Inventory", *, salvage: bool) -> Iterator[None]:
-    """Importing Polars holds the GIL for long. Scanning and connecting need none, so they begin first."""
-    from tfprof_polars.threads import in_background, result_of
+@dataclass(frozen=True)
+class Sources:
+    """The sources that a user named, and the options that narrow them."""
 
-    with inventory.reading_ahead(salvage=salvage):
-        # On another thread, since Ctrl-C inside DuckDB's import would abort the process.
-        result_of(in_background(lambda: import_module("tfprof_polars.query.connection"))).connect_ahead()
-        yield
+    paths: Sequence[str]
+    run: str | None
+    latest: bool
+    salvage: bool
+    device: str | None = None
+    steps: slice | None = None
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.salvage)
+
+    def inventory(self) -> "Inventory":
+        from tfprof_polars.engine.inventory import Inventory
+        from tfprof_polars.sources.locations import from_user
+
+        return Inventory.of(map(from_user, self.paths)).choosing(self.run, latest=self.latest)
+
+    def open(self, reads: Sequence[str] | None, *, uses_twins: bool = True) -> "Engine":
+        """`reads` are the tables and views that the command will ask for; None if it cannot know.
+
+        What could not be read, and what was salvaged, is said on stderr.
+        """
+        from tfprof_polars.engine.opening import Plan, open_engine
+        from tfprof_polars.model.selection import Selection
+
+        plan = None if reads is None else Plan(reads, uses_twins)
+        engine = open_engine(self.inventory(), Selection(self.device, self.steps), self.read_options, plan)
+        for message in dict.fromkeys([*(one.message for one in engine.failures), *engine.missing_hosts()["message"]]):
+            complain(one_line(message))
+        for path in engine.table("profiles").filter("is_salvaged")["path"]:
+            complain_of_salvage(path)
+        return engine
 
 
-def open_sources(sources: Sequence[str], options: dict[str, Any]) -> tuple["Profiles", bool]:
-    """The profiles, and whether all could be read. What could not, and what was salvaged, is said on stderr."""
-    from tfprof_polars.inventory import Inventory
-    from tfprof_polars.store.locations import from_user
-
-    inventory = Inventory.of(map(from_user, sources)).choosing(options["run"], latest=options["latest"])
-    with head_start(inventory, salvage=options["salvage"]):
-        from tfprof_polars.ingest.profile import Selection
-        from tfprof_polars.present.text import one_line
-        from tfprof_polars.profiles import failures_within_runs, open_profiles
-
-        selection = Selection(options["device"], options["steps"])
-        profiles, failures = open_profiles(inventory, selection, options["salvage"])
-    for message in dict.fromkeys(
-        [*(failure.message for failure in failures), *failures_within_runs(profiles)["message"]]
-    ):
-        complain(one_line(message))
-    for path in profiles.table("profiles").filter("is_salvaged")["path"]:
-        complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
-    return profiles, not failures
+def complain_of_salvage(path: str) -> None:
+    complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
 
 
-def with_profiles(callback: Callback) -> Callback:
-    """Give a command SOURCE... and the narrowing options, and call it with the profiles that they select."""
+def taking_sources(*decorators: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    """Add these arguments and options to a command, which gets their values as one `Sources`."""
 
-    @sources_argument
-    @narrowing_options
-    @wraps(callback)
-    def opened(sources: Sequence[str], **options: Any) -> int:
-        narrowing = {name: options.pop(name) for name in ("run", "latest", "salvage", "device", "steps")}
-        profiles, is_whole = open_sources(sources, narrowing)
-        return callback(profiles, **options) or (Exit.DONE if is_whole else Exit.PARTIAL)
+    def decorate(callback: Callback) -> Callback:
+        @wraps(callback)
+        def gathered(**options: Any) -> Any:
+            own = {one.name: options.pop(one.name) for one in fields(Sources) if one.name in options}
+            return callback(Sources(**own), **options)
 
-    return opened
+        return stacked(*decorators)(gathered)
+
+    return decorate
+
+
+with_sources = taking_sources(sources_argument, narrowing_options)
+
+
+def exit_code(*engines: "Engine") -> Exit:
+    return Exit.PARTIAL if any(engine.failures for engine in engines) else Exit.DONE

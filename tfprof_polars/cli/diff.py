@@ -1,10 +1,10 @@
 import re
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import click
 
-from tfprof_polars.cli.common import Exit, complain, format_option, narrowing_options, open_sources
+from tfprof_polars.cli.common import Exit, Sources, exit_code, format_option, narrowing_options, taking_sources
+from tfprof_polars.present.messages import complain
 
 
 def _parse_percent(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
@@ -14,8 +14,6 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
 
 
 @click.command("diff")
-@click.argument("base", nargs=-1, required=True, metavar="BASE")
-@click.argument("new")
 @click.option(
     "--by", type=click.Choice(["op", "category", "step"]), default="op", show_default=True, help="What a row is."
 )
@@ -34,10 +32,10 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
     help="Ops in a table or Markdown; 0 for all.",
 )
 @format_option
-@narrowing_options
-def command(
-    base: Sequence[str], new: str, by: str, fail_above: float | None, top: int, output_format: str, **narrowing: Any
-) -> int:
+@taking_sources(
+    click.argument("paths", nargs=-1, required=True, metavar="BASE"), click.argument("new"), narrowing_options
+)
+def command(base: Sources, new: str, by: str, fail_above: float | None, top: int, output_format: str) -> int:
     """What got slower, and is it noise?
 
     BASE may be or hold several runs; their spread then counts as noise. Exits 4 when there is too little to judge.
@@ -45,13 +43,13 @@ def command(
     \b
     Example: tfprof diff logs/main logs/branch --fail-above 5 --format markdown
     """
-    from tfprof_polars.compare import diff
+    from tfprof_polars.analyses.comparison import READS, compare
     from tfprof_polars.present.comparison import comparison_markdown, print_comparison
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
 
-    (before, is_base_whole), (after, is_new_whole) = (open_sources(side, narrowing) for side in (base, [new]))
-    comparison = diff(before, after)
+    before, after = base.open(READS), replace(base, paths=[new]).open(READS)
+    comparison = compare(before, after)
     if output_format == "table":
         print_comparison(console(), comparison, by, top)
     elif output_format == "markdown":
@@ -69,4 +67,4 @@ def command(
     is_judged = verdict is not None if fail_above is not None else comparison.is_judged(by)
     if not is_judged:
         complain("too little data to judge")
-    return Exit.DONE if is_judged and is_base_whole and is_new_whole else Exit.PARTIAL
+    return exit_code(before, after) if is_judged else Exit.PARTIAL

@@ -1,15 +1,24 @@
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from tfprof_polars.cli.common import Exit, complain, head_start, reading_options, sources_argument
+from tfprof_polars.cli.common import (
+    Exit,
+    Sources,
+    complain_of_salvage,
+    reading_options,
+    sources_argument,
+    taking_sources,
+)
+from tfprof_polars.errors import TfprofError
+from tfprof_polars.present.messages import complain, one_line
 
 if TYPE_CHECKING:
+    from tfprof_polars.batch.export import OpenExecutor
     from tfprof_polars.store.manifest import Manifest
 
 
@@ -20,7 +29,6 @@ def _parse_labels(_context: click.Context, _option: click.Parameter, pairs: Sequ
 
 
 @click.command("export")
-@sources_argument
 @click.option(
     "-o",
     "--output",
@@ -41,17 +49,14 @@ def _parse_labels(_context: click.Context, _option: click.Parameter, pairs: Sequ
 )
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Worker processes. [default: the cores]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
-@reading_options
+@taking_sources(sources_argument, reading_options)
 def command(
-    sources: Sequence[str],
+    sources: Sources,
     output: str,
     tables: Sequence[str],
     labels: dict[str, str],
     jobs: int | None,
     scheduler: str | None,
-    run: str | None,
-    latest: bool,
-    salvage: bool,
 ) -> int:
     """Parquet or DuckDB for many runs.
 
@@ -60,26 +65,17 @@ def command(
     \b
     Example: tfprof export gs://bucket/logs -o lake/ --label team=vision
     """
-    from tfprof_polars.inventory import Inventory
-    from tfprof_polars.store.locations import from_user, is_url
+    from tfprof_polars.batch.export import export_sources
+    from tfprof_polars.present.text import plural
+    from tfprof_polars.sources.locations import from_user
 
-    manifest = _choose_tables(tables)
-    inventory = Inventory.of(map(from_user, sources)).choosing(run, latest=latest)
-    is_in_process = scheduler is None and len(inventory.captures) == 1 and not inventory.stored
-    target = from_user(output)
-    is_new = not is_url(target) and not os.path.lexists(target)  # Else the profile may be there, and need no reading.
-    with (
-        head_start(inventory, salvage=salvage) if is_in_process and is_new else nullcontext(),
-        _progress_bar() as advance,
-    ):
-        from tfprof_polars.batch.executors import open_executor
-        from tfprof_polars.batch.export import export_sources
-        from tfprof_polars.present.text import one_line, plural
-
-        executor = partial(open_executor, jobs=jobs, scheduler=scheduler)
-        outcome = export_sources(inventory, target, manifest, labels, salvage, executor, advance)
+    manifest, executor = _choose_tables(tables), _choose_executor(jobs, scheduler)
+    with _progress_bar() as advance:
+        outcome = export_sources(
+            sources.inventory(), from_user(output), manifest, labels, sources.read_options, executor, advance
+        )
     for path in outcome.salvaged:
-        complain(f"{one_line(path)}: salvaged from a truncated file, so its figures are incomplete")
+        complain_of_salvage(path)
     for failure in outcome.failures:
         complain(one_line(failure.message))
     if outcome.failures and not outcome.written and not outcome.unchanged:
@@ -87,6 +83,18 @@ def command(
     counts = f"{outcome.written:,} written, {outcome.unchanged:,} unchanged, {len(outcome.failures):,} failed"
     click.echo(one_line(f"{output}: {plural(outcome.written + outcome.unchanged, 'profile')} ({counts})"))
     return Exit.PARTIAL if outcome.failures else Exit.DONE
+
+
+def _choose_executor(jobs: int | None, scheduler: str | None) -> "OpenExecutor":
+    from tfprof_polars.batch.executors import open_executor
+
+    if scheduler is None:
+        return partial(open_executor, jobs=jobs)
+    try:
+        from tfprof_polars.batch.cluster import open_cluster
+    except ImportError:
+        raise TfprofError('--scheduler needs the extra "dask": pip install ".[dask]"') from None
+    return lambda _: open_cluster(scheduler)
 
 
 def _choose_tables(lists: Sequence[str]) -> "Manifest | None":

@@ -1,12 +1,10 @@
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from tfprof_polars.cli.common import Callback, complain, format_option, stacked, with_profiles
-
-if TYPE_CHECKING:
-    from tfprof_polars.profiles import Profiles
+from tfprof_polars.cli.common import Callback, Sources, exit_code, format_option, stacked, with_sources
+from tfprof_polars.present.messages import complain, one_line
 
 
 def _section(flag: str, title: str, limit: int | None = None) -> Callable[[Callback], Callback]:
@@ -40,8 +38,8 @@ def _section(flag: str, title: str, limit: int | None = None) -> Callable[[Callb
 @_section("type", "the summary by node type")
 @_section("summary", "the closing totals")
 @format_option
-@with_profiles
-def command(profiles: "Profiles", output_format: str, **choices: Any) -> None:
+@with_sources
+def command(sources: Sources, output_format: str, **choices: Any) -> int:
     """TensorFlow's StatsCalculator report.
 
     There is one for each profile and side. The formats other than table give its rows, with their section.
@@ -49,19 +47,20 @@ def command(profiles: "Profiles", output_format: str, **choices: Any) -> None:
     \b
     Example: tfprof nodes run_metadata/ --no-run-order --time-limit 20
     """
-    from tfprof_polars.nodes import node_figures
+    from tfprof_polars.analyses.nodes import READS, node_figures
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.nodes import ReportOptions, report_rows, report_text
-    from tfprof_polars.present.text import one_line
 
-    options, reports = ReportOptions(**choices), list(node_figures(profiles))
+    engine = sources.open(READS)
+    options, reports = ReportOptions(**choices), list(node_figures(engine))
     if not reports:
         complain("no op ran, so there are no nodes")
     if output_format != "table":
         write_rows(report_rows(reports, options), output_format)
-        return
+        return exit_code(engine)
     for figures in reports:
         if len(reports) > 1:
             run, host, side = figures.nodes.select("run", "host", "side").row(0)
             click.echo(one_line(f"Profile: {run}, {host}" + (f", {side} side" if side else "")))
         click.echo(report_text(figures, options), nl=False)
+    return exit_code(engine)

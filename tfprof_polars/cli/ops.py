@@ -1,11 +1,6 @@
-from typing import TYPE_CHECKING
-
 import click
 
-from tfprof_polars.cli.common import format_option, with_profiles
-
-if TYPE_CHECKING:
-    from tfprof_polars.profiles import Profiles
+from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
 
 _TABLE_ROWS = 20
 
@@ -26,8 +21,8 @@ _TABLE_ROWS = 20
 )
 @click.option("--no-idle", is_flag=True, help="Leave IDLE out, and give shares of op time.")
 @format_option
-@with_profiles
-def command(profiles: "Profiles", by: str, top: int | None, no_idle: bool, output_format: str) -> None:
+@with_sources
+def command(sources: Sources, by: str, top: int | None, no_idle: bool, output_format: str) -> int:
     """Which ops cost most?
 
     The hosts and devices of a run are pooled; --device picks one.
@@ -35,15 +30,17 @@ def command(profiles: "Profiles", by: str, top: int | None, no_idle: bool, outpu
     \b
     Example: tfprof ops logs/ --by type --top 10
     """
+    from tfprof_polars.analyses.rankings import rank_ops, reads
     from tfprof_polars.present.analyses import print_ops
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
-    from tfprof_polars.rankings import rank_ops
 
-    ranking = rank_ops(profiles, by, with_idle=not no_idle)
+    engine = sources.open(reads(by))
+    ranking = rank_ops(engine, by, with_idle=not no_idle)
     if output_format == "table":
         print_ops(console(), ranking, by, _TABLE_ROWS if top is None else top)
     elif top:
         write_rows(ranking.group_by("run", "side", maintain_order=True).head(top)[ranking.columns], output_format)
     else:
         write_rows(ranking, output_format)
+    return exit_code(engine)

@@ -1,12 +1,8 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from tfprof_polars.cli.common import with_profiles
-
-if TYPE_CHECKING:
-    from tfprof_polars.profiles import Profiles
+from tfprof_polars.cli.common import Sources, exit_code, with_sources
 
 
 def _check_name(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
@@ -26,17 +22,19 @@ def _check_name(_context: click.Context, _option: click.Parameter, path: Path) -
     metavar="FILE.html",
     help="The file to write.",
 )
-@with_profiles
-def command(profiles: "Profiles", output: Path) -> None:
+@with_sources
+def command(sources: Sources, output: Path) -> int:
     """The same in pictures, in one offline file.
 
     \b
     Example: tfprof report logs/ -o report.html
     """
+    from tfprof_polars.analyses.report import READS, gather_report
     from tfprof_polars.present.report import report_html
-    from tfprof_polars.report_data import gather_report
 
-    page = report_html(gather_report(profiles))
+    engine = sources.open(READS)
+    page = report_html(gather_report(engine))
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(page, encoding="utf-8")
     click.echo(f"Wrote {click.format_filename(output)}", err=True)
+    return exit_code(engine)

@@ -1,13 +1,10 @@
 import sys
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import click
 
-from tfprof_polars.cli.common import format_option, with_profiles
+from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
 from tfprof_polars.errors import QueryError
-
-if TYPE_CHECKING:
-    from tfprof_polars.profiles import Profiles
 
 
 @click.command("sql")
@@ -20,8 +17,8 @@ if TYPE_CHECKING:
     help="A file of SQL, in UTF-8; - for standard input.",
 )
 @format_option
-@with_profiles
-def command(profiles: "Profiles", query: str | None, file: IO[str] | None, output_format: str) -> int:
+@with_sources
+def command(sources: Sources, query: str | None, file: IO[str] | None, output_format: str) -> int:
     """Anything else, in DuckDB's SQL.
 
     Of several statements, the last one's rows are printed. Without -c or -f it gives a prompt, where .tables lists
@@ -30,17 +27,20 @@ def command(profiles: "Profiles", query: str | None, file: IO[str] | None, outpu
     \b
     Example: tfprof sql logs/ -c "select run, mean_ms from step_summary"
     """
-    from tfprof_polars.cli.prompt import Prompt
+    from tfprof_polars.present.prompt import Prompt
+    from tfprof_polars.query.database import names_in
 
     if query is not None and file is not None:
         raise click.UsageError("give -c or -f, not both")
-    prompt = Prompt(profiles, output_format)
     if file is not None:
         try:
             query = file.read()
         except UnicodeDecodeError:
             raise QueryError(f"{file.name}: is not UTF-8 text; save it as UTF-8") from None
+    engine = sources.open(None if query is None else names_in(query), uses_twins=False)
+    prompt = Prompt(engine, output_format)
     if query is None:
-        return prompt.converse(is_interactive=sys.stdin.isatty())
-    prompt.answer(query)
-    return 0
+        prompt.converse(is_interactive=sys.stdin.isatty())
+    else:
+        prompt.answer(query)
+    return exit_code(engine)

@@ -1,19 +1,12 @@
-from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 import click
 
-from tfprof_polars.cli.common import format_option, with_profiles
-
-if TYPE_CHECKING:
-    from tfprof_polars.profiles import Profiles
+from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
 
 
 @click.command("summary")
 @format_option
-@with_profiles
-def command(profiles: "Profiles", output_format: str) -> None:
+@with_sources
+def command(sources: Sources, output_format: str) -> int:
     """One screen: step time, top ops, advice.
 
     Many runs, and the formats other than table, give one row per run.
@@ -21,15 +14,15 @@ def command(profiles: "Profiles", output_format: str) -> None:
     \b
     Example: tfprof summary logs/ --latest --steps 5:
     """
-    from tfprof_polars.overview import summarize
-
-    overview = summarize(profiles, meanwhile=partial(import_module, "tfprof_polars.present.summary"))
-
+    from tfprof_polars.analyses.overview import READS, summarize
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.summary import print_summary
     from tfprof_polars.present.terminal import console
 
+    engine = sources.open(READS)
+    overview = summarize(engine)
     if output_format == "table":
         print_summary(console(), overview)
     else:
         write_rows(overview.runs, output_format)
+    return exit_code(engine)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tfprof_polars.formats.wire import Messages, Wire
+from tfprof_polars.formats.wire.messages import Messages, Wire
 
 _INSTRUCTION = {"name": (1, Wire.TEXT), "opcode": (2, Wire.TEXT), "fusion_kind": (11, Wire.TEXT), "id": (35, Wire.INT)}
 _METADATA = {

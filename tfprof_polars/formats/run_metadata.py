@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tfprof_polars import limits
-from tfprof_polars.arrays import Flags
+from tfprof_polars.columns.arrays import Flags
+from tfprof_polars.columns.series import positions
+from tfprof_polars.deferred import text_format
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.sniff import HEAD_BYTES, Format, detect
-from tfprof_polars.formats.wire import Wire, open_messages
-from tfprof_polars.series import positions
+from tfprof_polars.formats.wire import open_messages
+from tfprof_polars.formats.wire.descriptors import Field, message_classes
+from tfprof_polars.formats.wire.messages import Wire
+from tfprof_polars.model import limits
 
 _RECORD = {
     "node_name": (1, Wire.TEXT),
@@ -82,8 +85,6 @@ def _binary(data: Flags) -> tuple[Format, Flags]:
 
 
 def _from_text(data: Flags, message_name: str) -> Flags:
-    from google.protobuf import text_format
-
     limits.refuse_above(len(data), limits.TEXT_BYTES, "bytes of text")
     message = _text_schema()[message_name]()
     try:
@@ -95,8 +96,6 @@ def _from_text(data: Flags, message_name: str) -> Flags:
 
 @cache
 def _text_schema() -> dict[str, Any]:
-    from tfprof_polars.formats.descriptors import Field, message_classes
-
     record = [Field(number, name, "int" if wire is Wire.INT else "bytes") for name, (number, wire) in _RECORD.items()]
     messages: dict[str, Sequence[Field]] = {
         "RunMetadata": [Field(1, "step_stats", "StepStats")],

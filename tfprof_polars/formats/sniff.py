@@ -6,7 +6,7 @@ import zlib
 from enum import Enum, auto
 from typing import IO, NamedTuple
 
-from tfprof_polars.arrays import Flags
+from tfprof_polars.columns.arrays import Flags
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_BYTES = 1 << 16

@@ -6,20 +6,11 @@ from typing import Any
 import polars as pl
 from rich.console import Console
 
+from tfprof_polars.model.categories import STEP_CATEGORIES
+from tfprof_polars.present.messages import one_line
 from tfprof_polars.present.summary import findings, step_facts
 from tfprof_polars.present.terminal import heading, names, note, numbers, print_columns, print_findings
-from tfprof_polars.present.text import (
-    MISSING,
-    one_line,
-    plural,
-    show_count,
-    show_fraction,
-    show_ms,
-    show_percent,
-    show_ps,
-    words,
-)
-from tfprof_polars.schema import STEP_CATEGORIES
+from tfprof_polars.present.text import MISSING, plural, show_count, show_fraction, show_ms, show_percent, show_ps, words
 
 _SHORT_CATEGORIES = {
     "device_compute": "device",

@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tfprof_polars.present.text import one_line, shorten, words
+from tfprof_polars.present.messages import one_line
+from tfprof_polars.present.text import shorten, words
 
 CATEGORY_COLORS = {
     "device_compute": "#2f6fb0",

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from rich.console import Console
 
-from tfprof_polars.compare import Comparison
+from tfprof_polars.analyses.comparison import Comparison
 from tfprof_polars.present.formats import markdown_text
 from tfprof_polars.present.terminal import Column, heading, names, note, numbers, print_columns, print_findings
 from tfprof_polars.present.text import MISSING, or_missing, show_ms, words

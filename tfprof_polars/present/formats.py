@@ -11,7 +11,7 @@ import polars as pl
 import polars.selectors as cs
 
 from tfprof_polars.errors import QueryError
-from tfprof_polars.present.text import UNSAFE, escape_match, one_line
+from tfprof_polars.present.messages import UNSAFE, escape_match, one_line
 
 _BATCH_ROWS = 50_000
 _FIRST_DAY, _LAST_DAY = -719_163, 2_932_897  # From 1970.

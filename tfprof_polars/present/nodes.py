@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tfprof_polars.present.text import one_line
+from tfprof_polars.analyses.nodes import NodeFigures
+from tfprof_polars.present.messages import one_line
 
 # The title and sort key of each order. Ties go by run order.
 ORDERS = {
@@ -32,14 +33,6 @@ class ReportOptions(NamedTuple):
     memory_limit: int
     show_type: bool
     show_summary: bool
-
-
-class NodeFigures(NamedTuple):
-    """One profile's and side's rows of the three node views."""
-
-    nodes: pl.DataFrame
-    types: pl.DataFrame
-    runs: pl.DataFrame
 
 
 def node_sections(figures: NodeFigures, options: ReportOptions) -> Iterator[tuple[str, pl.DataFrame]]:

@@ -2,8 +2,9 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tfprof_polars.analyses.report import TOP_ROWS, Report
 from tfprof_polars.present import charts, summary, text
-from tfprof_polars.report_data import TOP_ROWS, Report
+from tfprof_polars.present.messages import one_line
 
 _LISTED_RUNS = 500
 
@@ -17,5 +18,11 @@ def report_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("report.html.jinja").render(
-        report=report, charts=charts, summary=summary, text=text, top_rows=TOP_ROWS, listed_runs=_LISTED_RUNS
+        report=report,
+        charts=charts,
+        one_line=one_line,
+        summary=summary,
+        text=text,
+        top_rows=TOP_ROWS,
+        listed_runs=_LISTED_RUNS,
     )

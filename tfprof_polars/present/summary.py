@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from rich.console import Console
 
-from tfprof_polars.overview import Overview
+from tfprof_polars.analyses.overview import Overview
 from tfprof_polars.present import terminal
 from tfprof_polars.present.terminal import heading, names, note, numbers, print_columns
 from tfprof_polars.present.text import plural, show_count, show_fraction, show_ms, show_percent, show_ps, words

@@ -12,7 +12,8 @@ from rich.segment import Segment, Segments
 from rich.text import Text
 
 from tfprof_polars.present.formats import flat_columns
-from tfprof_polars.present.text import MISSING, one_line, plural, shorten
+from tfprof_polars.present.messages import one_line
+from tfprof_polars.present.text import MISSING, plural, shorten
 
 _GAP = 2
 _LEAST_TEXT_WIDTH = 12

@@ -1,23 +1,10 @@
-"""Numbers for people, and names from profiles as harmless text."""
+"""Numbers and names, for people to read."""
 
-import re
 from collections.abc import Callable
 
 from rich.cells import cell_len
 
 MISSING = "-"
-
-# Control characters, and those that turn text around.
-UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-_UNSAFE_IN_A_LINE = re.compile(UNSAFE.replace("[", "[\t\n", 1))
-
-
-def one_line(text: str) -> str:
-    return _UNSAFE_IN_A_LINE.sub(escape_match, text)
-
-
-def escape_match(match: re.Match[str]) -> str:
-    return match[0].encode("unicode_escape").decode()
 
 
 def shorten(text: str, width: int) -> str:

@@ -9,7 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from tfprof_polars.schema import TABLES
+from tfprof_polars.model.schema import TABLES
+from tfprof_polars.query.backend_facts import fact_views, with_traits
 
 _CHECKERS = "-- The catalog puts the union of all checkers here."
 
@@ -18,6 +19,10 @@ class View(NamedTuple):
     description: str
     select: str
     reads: tuple[str, ...]
+
+    @property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.select))
 
     @property
     def column_comments(self) -> dict[str, str]:
@@ -29,14 +34,14 @@ class View(NamedTuple):
 def views() -> dict[str, View]:
     # Python started in a checkout imports the package from there, where sql/ lies beside it.
     folder = files("tfprof_polars.sql") if find_spec("tfprof_polars.sql") else Path(__file__).parents[2] / "sql"
-    texts = _read_folder(folder)
+    texts = _read_folder(folder) | fact_views()
     checkers = [
         f"SELECT '{name}' AS checker, profile_id, severity, message, weight::DOUBLE AS weight\n"
         f"FROM (\n{text.rstrip().rstrip(';')}\n) AS finding(profile_id, severity, message, weight)"
         for name, text in _read_folder(folder / "checkers").items()
     ]
     texts["advice"] = texts["advice"].replace(_CHECKERS, "\nUNION ALL\n".join(checkers))
-    return {name: _parse(name, text, {*texts, *TABLES}) for name, text in texts.items()}
+    return {name: _parse(name, with_traits(text), {*texts, *TABLES}) for name, text in texts.items()}
 
 
 def public_names() -> list[str]:

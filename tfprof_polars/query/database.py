@@ -1,7 +1,8 @@
 """A DuckDB connection in which tables and views appear when a query first needs them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Protocol
@@ -9,84 +10,88 @@ from typing import Protocol
 import duckdb
 import polars as pl
 
+from tfprof_polars.columns.threads import Result, result_of
 from tfprof_polars.errors import LeftOutError, QueryError
+from tfprof_polars.model.schema import LONG_TABLES, SUMMARY_VIEWS, TABLES
 from tfprof_polars.query import catalog
 from tfprof_polars.query.connection import Connection, connect
-from tfprof_polars.query.lazy_table import LazyTable
-from tfprof_polars.schema import SUMMARY_VIEWS, TABLES
-from tfprof_polars.threads import Result, result_of
+from tfprof_polars.query.stream import Stream
 
-_BATCH_ROWS = 1 << 18
+_KEPT = (*SUMMARY_VIEWS, "run_steps")  # Short, and read by many others.
 _ASKS_FOR_CATALOG = re.compile(r"\b(show|information_schema|pg_\w+|sqlite_\w+|duckdb_(tables|views|columns))\b")
 _NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|VARINT|VARIANT|UUID|UHUGEINT|TIME WITH|GEOMETRY)\b")
 
 
-class Contents(Protocol):
-    def prepare(self, connection: Connection) -> None:
-        """Attach whatever the parts read."""
+Relation = Stream | str  # Batches, or a SELECT straight over an export's storage.
 
-    def parts(self, name: str) -> Sequence[LazyTable | str] | None:
-        """The tables and SELECTs whose rows make up a relation, or None to compute it by its view."""
+
+class Relations(Protocol):
+    def attach(self, connection: Connection) -> None:
+        """Attach whatever the SELECTs read."""
+
+    def find(self, name: str, columns: Collection[str] | None = None) -> Sequence[Relation] | None:
+        """What together holds the rows of a table or view, at least these columns; None to compute it by its view."""
 
 
 class Database:
-    def __init__(
-        self, contents: Contents, connection: Connection | None = None, *, keeps_summaries: bool = True
-    ) -> None:
+    """Any number of threads may share one: their queries take turns."""
+
+    def __init__(self, relations: Relations, *, keeps_summaries: bool = True) -> None:
         """With `keeps_summaries`, a summary is computed once, when it is first named, instead of at each use."""
-        self.connection = connection or connect()
-        self._contents, self._keeps_summaries = contents, keeps_summaries
+        self.connection = connect()
+        self._relations, self._keeps_summaries = relations, keeps_summaries
         self._created: set[str] = set()
         self._left_out: dict[str, LeftOutError] = {}
-        self._lazy_tables: list[LazyTable] = []
+        self._streams: list[Stream] = []
+        self._turn = threading.Lock()
         with self._reporting():
-            contents.prepare(self.connection)
+            relations.attach(self.connection)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
         """Run the statements and return the last one's rows."""
-        lower = sql.lower()
-        self.require(catalog.public_names() if _ASKS_FOR_CATALOG.search(lower) else re.findall(r"\w+", lower))
-        with self._reporting():
-            return self._interruptibly(lambda: fetch(self.connection, sql, parameters))
-
-    def batches(self, name: str) -> Iterator[pl.DataFrame]:
-        """A table in one or more batches of bounded size."""
-        yield self.query(f"FROM {name} LIMIT 0")
-        with self._reporting():
-            yield from map(pl.DataFrame, self.connection.sql(f"FROM {name}").to_arrow_reader(_BATCH_ROWS))
+        with self._turn:
+            self.require(names_in(sql))
+            with self._reporting():
+                return self._interruptibly(lambda: _fetch(self.connection, sql, parameters))
 
     def require(self, names: Iterable[str]) -> None:
-        """Create those of the names that are tables or views."""
         for name in names:
-            if name in self._created or name in self._left_out or (name not in TABLES and name not in catalog.views()):
-                continue
-            try:
-                self._create(name)
-                self._created.add(name)
-            except LeftOutError as error:
-                self._left_out[name] = error
+            if name not in self._created and name not in self._left_out:
+                try:
+                    self._create(name)
+                    self._created.add(name)
+                except LeftOutError as error:
+                    self._left_out[name] = error
 
     def _create(self, name: str) -> None:
-        parts = self._contents.parts(name)
-        if parts is None:
-            view = catalog.views()[name]
-            self.require(view.reads)
-            if cause := next((self._left_out[read] for read in view.reads if read in self._left_out), None):
-                raise cause
-            kind = "TEMP TABLE" if self._keeps_summaries and name in SUMMARY_VIEWS else "TEMP VIEW"
-            self._execute(f"CREATE {kind} {name} AS {view.select}")
-        elif len(parts) == 1 and isinstance(parts[0], LazyTable):
-            self._register(name, parts[0])
-        else:
-            selects = [
-                part if isinstance(part, str) else f"FROM {self._register(f'_{name}_{number}', part)}"
-                for number, part in enumerate(parts)
-            ]
-            self._execute(f"CREATE TEMP VIEW {name} AS " + " UNION ALL BY NAME ".join(f"({part})" for part in selects))
+        if (relations := self._relations.find(name)) is not None:
+            self._define(name, relations)
+            return
+        view = catalog.views()[name]
+        self.require(view.reads)
+        if cause := next((self._left_out[read] for read in view.reads if read in self._left_out), None):
+            raise cause
+        select = view.select
+        # DuckDB takes every column of a stream, so the view gets long tables of just the columns that it names.
+        for table in (read for read in view.reads if read in LONG_TABLES):
+            self._define(f"_{table}_for_{name}", self._relations.find(table, view.words) or ())
+            select = f"WITH {table} AS NOT MATERIALIZED (FROM _{table}_for_{name}) FROM ({select}\n)"
+        kind = "TABLE" if self._keeps_summaries and name in _KEPT else "VIEW"
+        self._execute(f"CREATE TEMP {kind} {name} AS {select}")
 
-    def _register(self, name: str, table: LazyTable) -> str:
-        self._lazy_tables.append(table)
-        self.connection.register(name, table)
+    def _define(self, name: str, relations: Sequence[Relation]) -> None:
+        if len(relations) == 1 and isinstance(relations[0], Stream):
+            self._register(name, relations[0])
+            return
+        selects = [
+            one if isinstance(one, str) else f"FROM {self._register(f'_{name}_{number}', one)}"
+            for number, one in enumerate(relations)
+        ]
+        self._execute(f"CREATE TEMP VIEW {name} AS " + " UNION ALL BY NAME ".join(f"({one})" for one in selects))
+
+    def _register(self, name: str, stream: Stream) -> str:
+        self._streams.append(stream)
+        self.connection.register(name, stream)
         return name
 
     def _execute(self, statement: str) -> None:
@@ -109,9 +114,9 @@ class Database:
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             if isinstance(error, duckdb.InterruptException):
                 raise KeyboardInterrupt from None
-            for table in self._lazy_tables:
-                if cause := table.error:
-                    table.error = None
+            for stream in self._streams:
+                if cause := stream.error:
+                    stream.error = None
                     raise cause from None
             missing = re.search(r'Table with name "?(\w+)"? does not exist', str(error))
             if missing and missing[1].lower() in self._left_out:
@@ -119,7 +124,14 @@ class Database:
             raise QueryError(str(error).strip()) from None
 
 
-def fetch(connection: Connection, sql: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
+def names_in(sql: str) -> list[str]:
+    """The tables and views that a query may read."""
+    if _ASKS_FOR_CATALOG.search(sql.lower()):
+        return catalog.public_names()
+    return [word for word in re.findall(r"\w+", sql.lower()) if word in TABLES or word in catalog.views()]
+
+
+def _fetch(connection: Connection, sql: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
     relation = connection.sql(sql, params=list(parameters) or None)
     if relation is None:
         return pl.DataFrame()

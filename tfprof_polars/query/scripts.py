@@ -1,12 +1,10 @@
 """The views as SQL that runs in plain DuckDB, over an export's own tables."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from tfprof_polars.query import catalog
-
-if TYPE_CHECKING:
-    from tfprof_polars.query.connection import Connection
+from tfprof_polars.query.connection import Connection
+from tfprof_polars.query.quoting import literal
 
 
 def dataset_script(tables: Sequence[str]) -> str:
@@ -23,9 +21,9 @@ def dataset_script(tables: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def describe_and_add_views(connection: "Connection", tables: Sequence[str]) -> None:
+def describe_and_add_views(connection: Connection, tables: Sequence[str]) -> None:
     def comment(target: str, text: str | None) -> str:
-        return f"COMMENT ON {target} IS '" + (text or "").replace("'", "''") + "'"
+        return f"COMMENT ON {target} IS {literal(text or '')}"
 
     views = _views_over(tables)
     statements = [f"CREATE VIEW {name} AS\n{catalog.views()[name].select}" for name in views]

@@ -1,1 +1,1 @@
-"""Finding sources, and the layout, readers and writers of exports."""
+"""Reading and writing datasets and DuckDB files."""

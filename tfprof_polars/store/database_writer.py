@@ -3,28 +3,26 @@
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import duckdb
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.store.exports import DatabaseFile, Dataset, literal, literals
-from tfprof_polars.store.layout import MANIFEST_TABLE, PENDING
-from tfprof_polars.store.locations import canonical, is_url, open_filesystem
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from tfprof_polars.model.layout import MANIFEST_TABLE, PENDING
+from tfprof_polars.query.connection import Connection
+from tfprof_polars.query.quoting import literal, literals
+from tfprof_polars.sources.locations import canonical, is_url, open_filesystem
+from tfprof_polars.store.exports import DatabaseFile, Dataset
 
 
 def replace_database(
-    connection: "DuckDBPyConnection",
+    connection: Connection,
     location: str,
     existing: DatabaseFile | None,
     staging: Dataset,
     forgotten_failures: Collection[str],
-    finish: Callable[["DuckDBPyConnection", Sequence[str]], None],
+    finish: Callable[[Connection, Sequence[str]], None],
 ) -> None:
     """Merge the staged profiles over the existing ones into a new file, which then takes the old one's place."""
-    import duckdb
-
     staging.attach(connection)
     committed = staging.stored_ids("profiles")
     if existing:

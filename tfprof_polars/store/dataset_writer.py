@@ -17,13 +17,13 @@ from typing import IO, Any, Self
 import polars as pl
 from filelock import FileLock
 
+from tfprof_polars.columns.threads import result_of
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.schema import LONG_TABLES, TABLES
-from tfprof_polars.store.layout import MANIFEST, NO_FAILURES, PENDING
-from tfprof_polars.store.locations import File, canonical, is_url, open_filesystem, remote_errors
+from tfprof_polars.model.layout import MANIFEST, NO_FAILURES, PENDING
+from tfprof_polars.model.schema import LONG_TABLES, TABLES
+from tfprof_polars.sources.locations import File, canonical, is_url, open_filesystem, remote_errors
 from tfprof_polars.store.manifest import Manifest
 from tfprof_polars.store.parquet import write_parquet
-from tfprof_polars.threads import result_of
 
 _SCRIPT = "views.sql"
 _LOCK = ".lock"

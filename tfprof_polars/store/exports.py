@@ -3,26 +3,21 @@
 import glob
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+
+import duckdb
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.store.layout import MANIFEST, MANIFEST_TABLE, NO_FAILURES
-from tfprof_polars.store.locations import canonical, digest, is_url, open_filesystem, remote_errors
+from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.layout import MANIFEST, MANIFEST_TABLE, NO_FAILURES
+from tfprof_polars.query.connection import Connection, connect
+from tfprof_polars.query.quoting import literal, literals
+from tfprof_polars.sources.locations import canonical, digest, is_url, open_filesystem, remote_errors
+from tfprof_polars.sources.walking import kind_of
 from tfprof_polars.store.manifest import Manifest
-from tfprof_polars.store.walking import kind_of
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def literals(texts: Iterable[str]) -> str:
-    return ", ".join(map(literal, texts))
 
 
 class Export(ABC):
@@ -32,7 +27,7 @@ class Export(ABC):
         self.label, self.location = location, canonical(location)
 
     @abstractmethod
-    def attach(self, connection: "DuckDBPyConnection") -> None:
+    def attach(self, connection: Connection) -> None:
         """Make it readable in this connection. From then on it has its manifest."""
 
     def is_known_empty(self, table: str) -> bool:
@@ -60,7 +55,7 @@ class Dataset(Export):
     def is_known_empty(self, table: str) -> bool:
         return self.stored_ids(table) in ([], [NO_FAILURES])
 
-    def attach(self, connection: "DuckDBPyConnection") -> None:
+    def attach(self, connection: Connection) -> None:
         if is_url(self.location) and not connection.filesystem_is_registered(self.location.partition("://")[0]):
             connection.register_filesystem(open_filesystem(self.location)[0])
 
@@ -91,9 +86,7 @@ class DatabaseFile(Export):
             with remote_errors(self.location):
                 filesystem.get_file(path, self._path)
 
-    def attach(self, connection: "DuckDBPyConnection") -> None:
-        import duckdb
-
+    def attach(self, connection: Connection) -> None:
         try:
             connection.execute(f"ATTACH IF NOT EXISTS {literal(self._path)} AS {self._alias} (READ_ONLY, TYPE duckdb)")
             connection.complete()
@@ -109,3 +102,27 @@ class DatabaseFile(Export):
         if profile_ids is None:
             return everything
         return f"{everything} WHERE profile_id IN ({literals(profile_ids)})" if profile_ids else None
+
+
+def read_identities(export: Export) -> list[Identity]:
+    identities = [Identity(*row) for row in read_rows(export, "profiles", Identity._fields)]
+    return sorted(identities, key=lambda identity: (identity.run, identity.host))
+
+
+def read_rows(export: Export, table: str, columns: Sequence[str]) -> list[tuple[Any, ...]]:
+    if export.is_known_empty(table):
+        return []
+    with connect() as connection:
+        export.attach(connection)
+        if (select := export.select(table)) is None:
+            return []
+        with reading(export):
+            return connection.sql(f"SELECT {', '.join(columns)} FROM ({select})").fetchall()
+
+
+@contextmanager
+def reading(export: Export) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        raise DatasetError(f"{export.label}: {str(error).splitlines()[0]}") from None

@@ -4,8 +4,8 @@ import json
 from typing import NamedTuple, Self
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.schema import FORMAT_VERSION, SUMMARY_VIEWS, TABLES
-from tfprof_polars.store.layout import MANIFEST
+from tfprof_polars.model.layout import MANIFEST
+from tfprof_polars.model.schema import FORMAT_VERSION, SUMMARY_VIEWS, TABLES
 
 EXPORTABLE = (*TABLES, *SUMMARY_VIEWS)
 _ALWAYS = ("profiles", "diagnostics", "labels", "failures")

@@ -9,7 +9,7 @@ from typing import IO, Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from tfprof_polars.series import is_coded
+from tfprof_polars.columns.series import is_coded
 
 _SAFE_TYPES = {pl.Int64(), pl.Float64(), pl.Boolean(), pl.String(), pl.Binary(), pl.Datetime("us")}
 _OPTIONS: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "row_group_size": 1 << 17}

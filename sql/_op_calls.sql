@@ -1,0 +1,8 @@
+-- The time of each execution of an op, for runs that have no steps to compare.
+CREATE VIEW _op_calls AS
+SELECT
+    run, side, hlo_module, name, framework_op,
+    row_number() OVER (PARTITION BY run ORDER BY host, start_ps, event_id) AS place,
+    CASE WHEN kernel IS NULL THEN self_ps // occurrences ELSE min_time_ps END AS ps
+FROM ops
+WHERE occurrences > 0;

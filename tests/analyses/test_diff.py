@@ -1,0 +1,144 @@
+import numpy as np
+import polars as pl
+import pytest
+from builder import Space, tpu_op, training
+
+import tfprof_polars as tp
+from tfprof_polars.analyses.statistics import contrast
+
+OPS = {f"op{number}:Add": 1 / 8 for number in range(8)}
+
+
+def noisy(mean, seed, count=30):
+    return (mean * np.exp(np.random.default_rng(seed).normal(0, 0.02, count))).round().tolist()
+
+
+@pytest.fixture
+def folders(tmp_path):
+    slower = {name: share * (3 if name == "op5:Add" else 1) / 1.25 for name, share in OPS.items()}
+    runs = {
+        "base": training(noisy(1000, 0), ops=OPS),
+        "repeat": training(noisy(1000, 0)[:15], ops=OPS),
+        "slower": training(noisy(1250, 2), ops=slower),
+        "busy machine": training(noisy(1300, 3), ops=OPS),
+        "short": training([5000] * 2, ops=OPS),
+    }
+    for name, space in runs.items():
+        space.write(tmp_path / name / "h.xplane.pb")
+    return tmp_path
+
+
+def test_the_gate_and_the_ranking(tfprof, folders):
+    result = tfprof("diff", folders / "base", folders / "slower", "--fail-above", 10, "--format", "json")
+    assert result.code == 3
+    assert [(row["name"], row["verdict"]) for row in result.json if row["verdict"] != "within noise"] == [
+        ("op5", "slower")
+    ]
+    assert result.json[0]["change_ms"] == pytest.approx(0.25, rel=0.03)
+    assert "machine" not in result.err
+    assert tfprof("diff", folders / "base", folders / "slower", "--fail-above", 25).code == 0
+    assert (
+        tfprof("diff", folders / "slower", folders / "base", "--by", "step", "--format", "json").json[0]["verdict"]
+        == "faster"
+    )
+
+
+def test_captures_of_different_length_compare_fairly(folders):
+    comparison = tp.diff(folders / "base", folders / "repeat")
+    assert set(pl.concat([comparison.step["verdict"], comparison.ops["verdict"]])) == {"within noise"}
+    assert comparison.exceeds(0) is False
+
+
+def test_a_broken_capture_never_passes_a_gate(tfprof, folders):
+    def gate(new, *options):
+        return tfprof("diff", folders / "base", folders / new, "--fail-above", 10, *options).code
+
+    space = training(noisy(1000, 4), ops=OPS)
+    space.stream().event("k", 0, 1)
+    (folders / "cut.xplane.pb").write_bytes(space.encode()[:-3])
+    stepless = Space()
+    stepless.thread().event("op0:Add", 0, 1)
+    stepless.write(folders / "stepless.xplane.pb")
+    assert [gate("missing"), gate("cut.xplane.pb")] == [1, 1]
+    assert [gate("short"), gate("stepless.xplane.pb"), gate("cut.xplane.pb", "--salvage")] == [4, 4, 4]
+
+
+def test_ops_that_slowed_alike_point_at_the_machine(tfprof, folders):
+    comment = tfprof("diff", folders / "base", folders / "busy machine", "--format", "markdown").out
+    assert comment.startswith("**Step time:** slower: ")
+    assert "looks like the machine" in comment
+
+
+def test_the_spread_among_base_runs_counts_as_noise(folders):
+    assert tp.diff([folders / "base", folders / "repeat"], folders / "slower").exceeds(10)
+    assert not tp.diff([folders / "base", folders / "repeat", folders / "busy machine"], folders / "slower").exceeds(0)
+
+
+def tpu_run(program, ops):
+    space = Space()
+    steps, modules, line = (space.tpu(0, name) for name in ("Steps", "XLA Modules", "XLA Ops"))
+    for step in range(6):
+        steps.event(str(step), 100 * step, 100)
+        modules.event(f"jit_f({program})", 100 * step, 100)
+        for place, (name, origin, time) in enumerate(ops):
+            tpu_op(line, name, 100 * step + 30 * place, time, program_id=program, tf_op=f"jit(f)/{origin}:")
+    return space.encode()
+
+
+def test_renumbered_ops_are_matched_by_framework_op():
+    base = tpu_run(1, [("fusion.1", "dot", 10), ("fusion.2", "tanh", 20), ("old", "exp", 1)])
+    new = tpu_run(2, [("fusion.2", "dot", 15), ("fusion.3", "tanh", 20), ("fresh", "log", 2)])
+    assert tp.diff(base, new).ops.select("framework_op", "verdict", (pl.col("change_ms") * 1000).round(6)).rows() == [
+        ("jit(f)/dot", "slower", 5),
+        ("jit(f)/log", "added", 2),
+        ("jit(f)/tanh", "within noise", 0),
+        ("jit(f)/exp", "removed", -1),
+    ]
+
+
+def test_without_steps_ops_are_compared_per_call():
+    def calls(count, time):
+        space = Space()
+        thread = space.thread()
+        for call in range(count):
+            thread.event("a:Add", 100 * call, time)
+        return space.encode()
+
+    (row,) = tp.diff(calls(20, 10), calls(6, 15)).ops.to_dicts()
+    assert (row["per"], row["verdict"], row["change_percent"]) == ("call", "slower", pytest.approx(50))
+
+
+def alarm_rate(draw, slowdown, trials):
+    """How often `--fail-above 5` would fail, each trial being a comparison of its own."""
+
+    def side(factor):
+        return pl.DataFrame({"key": "step", "run": "r", "place": range(30), "ms": factor * draw()})
+
+    return np.mean([contrast(side(1), side(slowdown))["low_percent"][0] > 5 for _ in range(trials)])
+
+
+def test_the_gate_is_calibrated():
+    """benchmarks/gate.py runs these two cases, and more, at length."""
+    random = np.random.default_rng(0)
+
+    def drifting():
+        return np.exp(np.cumsum(random.normal(0, 0.01, 30)) + random.normal(0, 0.08, 30))
+
+    assert alarm_rate(drifting, 1, 150) <= 0.05
+    assert alarm_rate(lambda: 1 + random.normal(0, 0.05, 30), 1.1, 150) >= 0.9
+
+
+def test_a_host_that_failed_to_export_still_fails_the_gate(tfprof, folders):
+    training(noisy(1000, 0), ops=OPS).write(folders / "run/plugins/profile/s/a.xplane.pb")
+    (folders / "run/plugins/profile/s/b.xplane.pb").write_bytes(b"")
+    tfprof("export", folders / "run", "-o", folders / "lake", "--tables", "summaries", "--jobs", 1)
+    result = tfprof("diff", folders / "base", folders / "lake", "--fail-above", 5)
+    assert (result.code, "b.xplane.pb: is empty" in result.err) == (4, True)
+    assert "ops are not compared" in result.out
+
+
+def test_what_the_method_cannot_see_is_said():
+    steady = training([100] * 30).encode()
+    (note,) = tp.diff(steady, training([1100 if step % 10 == 5 else 100 for step in range(30)]).encode()).notes
+    assert "mean changed by +100%" in note
+    assert tp.diff([steady, training([112] * 30).encode()], training([200] * 30).encode()).exceeds(5) is None

@@ -1,0 +1,64 @@
+"""The measurements that a comparison rests on, as rows of (key, run, place, ms), and the matching of ops."""
+
+import polars as pl
+
+from tfprof_polars.engine.engine import Engine
+from tfprof_polars.errors import LeftOutError
+
+_OP = ["side", "hlo_module", "name", "framework_op"]
+_PER_STEP = "SELECT * EXCLUDE (run_step), run_step AS place FROM _op_steps"
+_PER_CALL = "FROM _op_calls"
+
+
+def step_times(engine: Engine) -> pl.DataFrame:
+    return engine.query("SELECT 'step' AS key, run, run_step AS place, duration_ps / 1e9 AS ms FROM _slowest_hosts")
+
+
+def category_times(engine: Engine) -> pl.DataFrame:
+    return engine.query("SELECT category AS key, run, run_step AS place, time_ps / 1e9 AS ms FROM _run_categories")
+
+
+def op_rows(sides: list[Engine], *, per_step: bool) -> list[pl.DataFrame] | None:
+    """None if an export left the ops out."""
+    try:
+        rows = [side.query(_PER_STEP if per_step else _PER_CALL).drop_nulls("ps") for side in sides]
+    except LeftOutError:
+        return None
+    # TensorFlow numbers its functions, and so its XLA modules, anew in each process.
+    return [side.with_columns(pl.col("hlo_module").str.replace(r"_\d+__.*|\.\d+$", "")) for side in rows]
+
+
+def op_times(
+    sides: list[pl.DataFrame] | None, steps: list[pl.DataFrame] | None
+) -> tuple[list[pl.DataFrame], pl.DataFrame]:
+    """Each side's samples, and a description of each key."""
+    nothing = pl.Schema(dict.fromkeys([*_OP, "run"], pl.String) | dict.fromkeys(["place", "ps"], pl.Int64)).to_frame()
+    sides = sides or [nothing, nothing]
+    keys = _match(*(side.group_by(_OP).agg(pl.col("ps").sum()) for side in sides))
+    samples = []
+    for is_new, rows in enumerate(sides):
+        rows = rows.join(keys.filter(is_new=bool(is_new)).drop("ps"), on=_OP, nulls_equal=True)
+        times = rows.group_by("key", "run", "place").agg(ms=pl.col("ps").sum() / 1e9)
+        if steps:  # A step in which an op did not run spent nothing on it.
+            grid = times.select("key").unique().join(steps[is_new].select("run", "place"), how="cross")
+            times = grid.join(times, on=["key", "run", "place"], how="left").fill_null(0)
+        samples.append(times)
+    described = keys.sort("is_new", "ps", "name").unique("key", keep="last")
+    return samples, described.select("key", "name", "side", "hlo_module", "framework_op")
+
+
+def _match(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """A `key` for each op of each side: its name, or its framework op if XLA named that op's parts differently."""
+    ops = pl.concat([base.with_columns(is_new=False), new.with_columns(is_new=True)])
+    family = ["side", "hlo_module", "framework_op"]
+    is_renumbered = (
+        pl.col("framework_op").is_not_null()
+        & (pl.col("is_new").n_unique().over(family) == 2)
+        & (pl.col("twins").min().over(family) == 1)
+    )
+    return (
+        ops.with_columns(twins=pl.len().over(_OP))
+        .with_columns(is_renumbered=is_renumbered)
+        .with_columns(label=pl.when("is_renumbered").then("framework_op").otherwise("name"))
+        .select(*_OP, "is_new", "ps", key=pl.struct("side", "hlo_module", "is_renumbered", "label").rank("dense"))
+    )

@@ -1,0 +1,193 @@
+"""Sequential passes over time. Compiled with the C types of _sweeps.pxd; also runs as it is."""
+
+import cython
+import numpy as np
+
+from tfprof_polars.columns.arrays import Flags, Indices, Longs
+
+
+def keep_outermost(
+    kind: Indices, activity_of_kind: Indices, line: Indices, step: Indices, start: Longs, duration: Longs, kept: Flags
+) -> None:
+    """Mark the events of steps that are not inside an earlier one of the same line, step and activity.
+
+    Events that come marked are passed over, and unmarked.
+    """
+    last = np.full(np.max(activity_of_kind, initial=0) + 1, -1, np.int32)
+    with cython.nogil:
+        for event in range(len(kind)):
+            activity = activity_of_kind[kind[event]]
+            if kept[event] or activity < 0 or step[event] < 0 or duration[event] == 0:
+                kept[event] = 0
+                continue
+            other = last[activity]
+            if (
+                other < 0
+                or line[other] != line[event]
+                or step[other] != step[event]
+                or start[other] + duration[other] < start[event] + duration[event]
+            ):
+                kept[event] = 1
+                last[activity] = event
+
+
+def list_work(
+    rows: Indices,
+    kind: Indices,
+    activity_of_kind: Indices,
+    start: Longs,
+    duration: Longs,
+    listed_activity: Indices,
+    listed_start: Longs,
+    listed_end: Longs,
+) -> None:
+    with cython.nogil:
+        for place in range(len(rows)):
+            row = rows[place]
+            listed_activity[place] = activity_of_kind[kind[row]]
+            listed_start[place] = start[row]
+            listed_end[place] = start[row] + duration[row]
+
+
+def share_out(
+    order: Longs,
+    step: Indices,
+    activity: Indices,
+    start: Longs,
+    end: Longs,
+    step_start: Longs,
+    step_end: Longs,
+    totals: Longs,
+) -> None:
+    """Give each instant of each step to the lowest-numbered activity under way, in totals[step, activity].
+
+    `order` lists the intervals by start. What lies outside an interval's own step, or has none, is ignored.
+    """
+    cursor = np.array(step_start)
+    until = np.repeat(step_start, totals.shape[1]).reshape(totals.shape[0], totals.shape[1])
+    with cython.nogil:
+        for place in range(len(order) + len(step_start)):
+            is_interval = place < len(order)  # After the intervals, each step is closed.
+            row = order[place] if is_interval else -1
+            current = step[row] if is_interval else place - len(order)
+            if current < 0:
+                continue
+            now = min(start[row], step_end[current]) if is_interval else step_end[current]
+            at = cursor[current]
+            for candidate in range(totals.shape[1]):
+                if at >= now:
+                    break
+                if until[current, candidate] > at:
+                    totals[current, candidate] += min(until[current, candidate], now) - at
+                    at = until[current, candidate]
+            cursor[current] = max(cursor[current], now)
+            if is_interval:
+                until[current, activity[row]] = max(until[current, activity[row]], end[row])
+
+
+def add_by_step(
+    rows: Indices,
+    device: Indices,
+    step: Indices,
+    activity: Indices,
+    start: Longs,
+    duration: Longs,
+    own_time: Longs,
+    step_end: Longs,
+    totals: Longs,
+    is_crossing: Flags,
+) -> None:
+    """Add each row's own time to totals[device, step, activity], and mark the childless rows that cross `step_end`.
+
+    `step`, `activity` and `is_crossing` go with `rows`. A step or an activity of -1 stands for the last.
+    """
+    with cython.nogil:
+        for place in range(len(rows)):
+            row = rows[place]
+            current = step[place] if step[place] >= 0 else totals.shape[1] - 1
+            column = activity[place] if activity[place] >= 0 else totals.shape[2] - 1
+            totals[device[row], current, column] += own_time[row]
+            is_whole = own_time[row] == duration[row]
+            is_crossing[place] = is_whole and start[row] < step_end[current] < start[row] + duration[row]
+
+
+def find_executions(
+    order: Longs,
+    op: Indices,
+    kernel: Indices,
+    scope: Longs,
+    step: Indices,
+    follows_itself: Flags,
+    is_xla: Flags,
+    has_several_kernels: Flags,
+    first: Indices,
+) -> None:
+    """Give each GPU event the first event of its op's execution. `order` lists the events by start.
+
+    A launch scope settles it. Otherwise a new execution starts with a new step; with an XLA op that comes back after
+    another on its stream, since XLA launches one op at a time; with a TensorFlow op that comes back with a kernel
+    that it has already run, since threads may interleave; and when an op starts over with its opening kernel.
+    """
+    latest = np.full(len(has_several_kernels), -1, np.int32)
+    ran_in = np.full(np.max(kernel, initial=0) + 1, -1, np.int32)
+    with cython.nogil:
+        for place in range(len(order)):
+            row = order[place]
+            before = latest[op[row]]
+            if before < 0 or step[before] != step[row]:
+                is_new = True
+            elif scope[row] >= 0 and scope[before] >= 0:
+                is_new = scope[row] != scope[before]
+            elif not follows_itself[row]:
+                is_new = is_xla[op[row]] != 0 or ran_in[kernel[row]] == first[before]
+            else:
+                is_opening = kernel[row] == kernel[first[before]]
+                is_new = is_opening and (kernel[before] != kernel[row] or not has_several_kernels[op[row]])
+            first[row] = row if is_new else first[before]
+            ran_in[kernel[row]] = first[row]
+            latest[op[row]] = row
+
+
+def add_up(
+    kind: Indices,
+    variant: Indices,
+    start: Longs,
+    duration: Longs,
+    own_time: Longs,
+    occurrences: Longs,
+    least_time: Longs,
+    flaws: Flags,
+    first: Indices,
+    totals: Longs,
+) -> int:
+    """Sum the rows of each kind and variant, and return the number of sums. `first` gets each sum's first row.
+
+    Variants come in pairs that follow each other: twice the line, plus one if eager. The flaws are those of clock.py.
+    """
+    latest = np.full(2 * np.max(kind, initial=0) + 2, -1, np.int32)
+    count = 0
+    far = 0x4000000000000000
+    with cython.nogil:
+        for row in range(len(kind)):
+            slot = 2 * kind[row] + (variant[row] & 1)
+            at = latest[slot]
+            if at < 0 or variant[first[at]] != variant[row]:
+                at = count
+                count += 1
+                latest[slot] = at
+                first[at] = row
+                for column in range(5):
+                    totals[at, column] = 0
+                totals[at, 5], totals[at, 6], totals[at, 7], totals[at, 8] = -1, far, -far, -far
+            totals[at, 0] += duration[row]
+            totals[at, 1] += own_time[row]
+            totals[at, 2] += occurrences[row]
+            totals[at, 3] += duration[row] > 0
+            totals[at, 4] += flaws[row] & 2 == 0
+            if least_time[row] >= 0 and not 0 <= totals[at, 5] <= least_time[row]:
+                totals[at, 5] = least_time[row]
+            if flaws[row] & 1 == 0:
+                totals[at, 6] = min(totals[at, 6], start[row])
+                totals[at, 7] = max(totals[at, 7], start[row])
+                totals[at, 8] = max(totals[at, 8], start[row] + duration[row])
+    return count

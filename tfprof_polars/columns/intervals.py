@@ -1,0 +1,40 @@
+"""Sets of time, as sorted intervals that do not overlap."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tfprof_polars.columns.arrays import Indices, Longs
+
+
+class Intervals(NamedTuple):
+    start: Longs
+    end: Longs
+
+    @classmethod
+    def covering(cls, start: Longs, end: Longs) -> "Intervals":
+        start, end = (times if (times[1:] >= times[:-1]).all() else np.sort(times) for times in (start, end))
+        is_gap = start[1:] > end[:-1]
+        return cls(np.concatenate([start[:1], start[1:][is_gap]]), np.concatenate([end[:-1][is_gap], end[-1:]]))
+
+    def intersect(self, other: "Intervals") -> "Intervals":
+        mine, theirs = overlapping_pairs(self.start, self.end, other)
+        start = np.maximum(self.start[mine], other.start[theirs])
+        return Intervals(start, np.minimum(self.end[mine], other.end[theirs]))
+
+
+def overlapping_pairs(start: Longs, end: Longs, others: Intervals) -> tuple[Indices, Indices]:
+    """The rows of each pair of a span and one of `others` that share some time."""
+    first = np.searchsorted(others.end, start, side="right")
+    counts = np.maximum(np.searchsorted(others.start, end, side="left") - first, 0)
+    rows = np.repeat(np.arange(len(start), dtype=np.int32), counts)
+    return rows, (np.arange(len(rows)) - (np.cumsum(counts) - counts - first)[rows]).astype(np.int32)
+
+
+def containing(times: Longs, start: Longs, end: Longs) -> Indices:
+    """The last of the spans, sorted by start, that begins by each time; -1 if it has ended before then."""
+    if not len(start):
+        return np.full(len(times), -1, np.int32)
+    found = np.searchsorted(start, times, side="right").astype(np.int32) - 1
+    found[times > end[found]] = -1
+    return found

@@ -1,0 +1,64 @@
+"""From NumPy into Polars, without its query engine, whose fixed cost would dominate the import of a small profile."""
+
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns.arrays import NONE, Array, Indices, Mask
+
+
+def repeated(value: object, dtype: pl.DataType, count: int) -> pl.Series:
+    return _single(value, dtype).new_from_index(0, count)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _single(value: object, dtype: pl.DataType) -> pl.Series:
+    return pl.Series([value], dtype=dtype)
+
+
+def nullable(values: Array, is_known: Mask | None = None) -> pl.Series:
+    """The values as a Series: NULL where they are not known, which by default is where they are negative."""
+    known = values >= 0 if is_known is None else is_known
+    series = pl.Series(values)
+    if known.all():
+        return series
+    return (
+        series.zip_with(pl.Series(known), _single(None, series.dtype))
+        if known.any()
+        else repeated(None, series.dtype, len(values))
+    )
+
+
+def positions(rows: Array) -> pl.Series:
+    """For indexing a Series or DataFrame. A row of -1 gives NULL."""
+    unsigned = rows.astype(np.int32, copy=False).view(np.uint32)
+    return pl.Series(unsigned) if rows.min(initial=0) >= 0 else nullable(unsigned, rows >= 0)
+
+
+def as_codes(texts: pl.Series) -> pl.Series:
+    """For a small column that is about to be gathered into a long one: codes copy, group and write faster than text."""
+    return texts.cast(new_categorical()) if texts.dtype == pl.String else texts
+
+
+def new_categorical() -> pl.Categorical:
+    """With categories of its own, which are freed with its last column."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def is_coded(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Enum | pl.Categorical)
+
+
+def table(**columns: pl.Series | Array) -> pl.DataFrame:
+    first, *rest = (
+        column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column)
+        for name, column in columns.items()
+    )
+    return first.to_frame().hstack(rest)
+
+
+def indices_of(series: pl.Series) -> Indices:
+    return (series.cast(pl.Int32).fill_null(NONE) if series.has_nulls() else series.cast(pl.Int32)).to_numpy(
+        writable=True
+    )

@@ -1,0 +1,1 @@
+"""Which profiles there are, and where each table's rows come from."""

@@ -1,0 +1,46 @@
+"""Runs the Polars twins of the four aggregations on a profile's rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from tfprof_polars import metrics
+from tfprof_polars.model.rows import Rows
+from tfprof_polars.model.schema import TABLES
+from tfprof_polars.model.selection import Selection
+
+_PROFILE = ("profile_id", "run", "host")
+_OP = (*_PROFILE, "side", "hlo_module_id", "name", "op_type", "occurrences", "self_ps")
+
+
+class Twin(NamedTuple):
+    aggregate: Callable[[pl.LazyFrame], pl.LazyFrame]
+    tables: tuple[str, ...]  # The first that has rows is aggregated.
+    columns: tuple[str, ...] | None
+
+    def of(self, profile: Rows, selection: Selection) -> pl.DataFrame:
+        for table in self.tables:
+            if (rows := pl.concat(profile.batches(table, self.columns, selection))).height:
+                break
+        return self.aggregate(rows.lazy()).collect()
+
+    def empty(self) -> pl.DataFrame:
+        return self.aggregate(TABLES[self.tables[0]].empty.lazy()).collect()
+
+
+TWINS = {
+    "op_metrics": Twin(
+        metrics.op_metrics,
+        ("ops",),
+        (
+            *(*_OP, "device", "hlo_module", "hlo_category", "framework_op", "scope", "is_eager"),
+            *("duration_ps", "min_time_ps", "flops", "bytes_accessed"),
+        ),
+    ),
+    "device_utilization": Twin(metrics.device_utilization, ("ops",), (*_PROFILE, "device", "start_ps", "duration_ps")),
+    "step_summary": Twin(metrics.step_summary, ("steps",), None),
+    "node_type_summary": Twin(
+        metrics.node_type_summary, ("node_records", "ops"), (*_OP, "event_id", "step_id", "memory_bytes")
+    ),
+}

@@ -1,0 +1,59 @@
+"""Any number of profiles as one set of tables and views."""
+
+import threading
+from collections.abc import Sequence
+
+import polars as pl
+
+from tfprof_polars.engine.aggregations import TWINS
+from tfprof_polars.engine.part import Part
+from tfprof_polars.engine.relations import PartRelations
+from tfprof_polars.model.schema import TABLES
+from tfprof_polars.query import catalog
+from tfprof_polars.query.connection import Connection
+from tfprof_polars.query.database import Database
+from tfprof_polars.query.stream import Stream
+from tfprof_polars.sources.failures import Failure
+from tfprof_polars.store.exports import Export
+
+
+class Engine:
+    def __init__(self, parts: Sequence[Part], exports: Sequence[Export] = (), failures: Sequence[Failure] = ()) -> None:
+        """`failures` are the sources that could not be read just now."""
+        self.parts, self.failures = parts, failures
+        self._with_twins = PartRelations(parts, True, exports, failures)
+        self._with_views = PartRelations(parts, False, exports, failures)
+        self._databases: dict[bool, Database] = {}
+        self._opening = threading.Lock()
+
+    def table(self, name: str) -> pl.DataFrame:
+        """Polars answers the four aggregations."""
+        if name in TABLES or name in TWINS:
+            match self._with_twins.find(name):
+                case [Stream() as stream]:
+                    return stream.frame()
+        return self.query(f"FROM {name}")
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
+        """A query of an analysis, over what `table` gives."""
+        return self._database(self._with_twins).query(sql, parameters)
+
+    def sql(self, sql: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
+        """A user's query. The views answer the four aggregations."""
+        return self._database(self._with_views).query(sql, parameters)
+
+    def connect(self) -> Connection:
+        database = Database(self._with_views, keeps_summaries=False)
+        database.require(catalog.public_names())
+        return database.connection
+
+    def missing_hosts(self) -> pl.DataFrame:
+        """The failures within these runs, whether they failed just now or when they were exported."""
+        failures = self.table("failures")
+        return failures.join(self.table("profiles"), on="run", how="semi") if failures.height else failures
+
+    def _database(self, relations: PartRelations) -> Database:
+        with self._opening:
+            if relations.uses_twins not in self._databases:
+                self._databases[relations.uses_twins] = Database(relations)
+            return self._databases[relations.uses_twins]

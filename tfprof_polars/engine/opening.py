@@ -1,0 +1,83 @@
+"""From an inventory to an engine."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from tfprof_polars.engine.engine import Engine
+from tfprof_polars.engine.files import FilePart, into_parts
+from tfprof_polars.engine.inventory import Inventory
+from tfprof_polars.engine.part import Part
+from tfprof_polars.engine.relations import PartRelations
+from tfprof_polars.engine.stored import by_export
+from tfprof_polars.errors import ProfileError
+from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.model.schema import LONG_TABLES, SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.selection import WHOLE, Selection
+from tfprof_polars.query import catalog
+from tfprof_polars.sources.failures import all_failed
+from tfprof_polars.sources.in_memory import read_bytes
+
+
+class Plan(NamedTuple):
+    """What a command is going to read. Each part is reduced to that, and released before the next is opened."""
+
+    names: Sequence[str]
+    uses_twins: bool = True
+
+
+def open_engine(
+    inventory: Inventory,
+    selection: Selection,
+    options: ReadOptions,
+    plan: Plan | None = None,
+    in_memory: Sequence[bytes] = (),
+) -> Engine:
+    """Without a plan, every profile stays in memory."""
+    groups = into_parts(inventory.captures) if plan else [inventory.captures]
+    parts: list[Part] = []
+    failures = list(inventory.failures)
+    for captures in groups:
+        part, failed = FilePart.read(captures, options, selection)
+        failures += failed
+        if part.profiles():
+            parts.append(part)
+        if plan and len(groups) > 1:
+            _reduce(part, plan)
+    if in_memory:
+        parts.append(FilePart([read_bytes(data, options) for data in dict.fromkeys(in_memory)], selection))
+    if not parts and not inventory.exports:
+        raise all_failed(failures)
+    engine = Engine([*by_export(inventory.stored, selection), *parts], inventory.exports, failures)
+    _check_selection(engine, selection, lambda: open_engine(inventory, WHOLE, options, plan, in_memory))
+    return engine
+
+
+def _reduce(part: FilePart, plan: Plan) -> None:
+    names = _short_inputs(["profiles", "steps", *["device_utilization"] * bool(part.selection.device), *plan.names])
+    PartRelations([part], plan.uses_twins).summaries(part, [name for name in names if name in SUMMARY_VIEWS])
+    for name in names:
+        if name in TABLES:
+            next(part.batches(name))
+    part.release()
+
+
+def _short_inputs(names: Iterable[str]) -> list[str]:
+    """The short tables and the summaries from which these can be worked out."""
+    found = []
+    for name in names:
+        if name in TABLES or name in SUMMARY_VIEWS:
+            found += [name] * (name not in LONG_TABLES)
+        else:
+            found += _short_inputs(catalog.views()[name].reads)
+    return list(dict.fromkeys(found))
+
+
+def _check_selection(narrowed: Engine, selection: Selection, whole: Callable[[], Engine]) -> None:
+    """A mistyped device would otherwise look like an idle one."""
+    if selection.device is not None and narrowed.table("device_utilization").is_empty():
+        devices = whole().table("device_utilization")["device"].unique().sort()
+        if selection.device.lower() not in devices.str.to_lowercase():
+            raise ProfileError(f"no op ran on a device {selection.device}; there is {', '.join(devices) or 'none'}")
+    if selection.steps is not None and narrowed.table("steps").is_empty():
+        most = whole().table("steps").group_by("profile_id").len()["len"].max() or 0
+        raise ProfileError(f"no step lies in that range; steps are counted from 0, and there are {most!s}")

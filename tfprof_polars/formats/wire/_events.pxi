@@ -1,0 +1,190 @@
+# Reads XEvents into the columns that formats/projection.py describes.
+
+cdef enum:
+    IGNORED = -1
+    SHARED = -2
+    DIRECT_IDS = 1 << 14
+    KEY_HEAD = 16  # A kind's key is its line group and metadata id, then its shared stats as they are in the file.
+    SHORT_COPY = 16  # A copy of a fixed size needs no call.
+
+ctypedef int32_t* Int32Pointer
+ctypedef int64_t* Int64Pointer
+
+cdef struct OwnStat:
+    int64_t value
+    int32_t event
+    int32_t slot
+
+
+cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
+    cdef uint64_t bits = 0
+    while end - at >= 8:
+        bits |= raw_word(at)
+        at += 8
+    while at < end:
+        bits |= at[0]
+        at += 1
+    return not bits & 0x8080808080808080ULL
+
+
+@cython.final
+cdef class EventScanner:
+    cdef const uint8_t[::1] data
+    cdef vector[uint8_t] is_real
+    cdef vector[int16_t] direct_roles
+    cdef unordered_map[uint64_t, int16_t] other_roles
+    cdef vector[OwnStat] own
+    cdef size_t own_count
+    cdef Distinct kinds, unusual_texts
+    cdef vector[uint8_t] key
+    cdef vector[int32_t] merged_numbers
+
+    def __init__(self, const uint8_t[::1] data, list is_real):
+        self.data, self.is_real = data, is_real
+        self.kinds, self.unusual_texts = Distinct(), Distinct()
+
+    def set_roles(self, dict roles):
+        cdef uint64_t stat_id
+        self.direct_roles.assign(DIRECT_IDS, IGNORED)
+        self.other_roles.clear()
+        for signed_id, role in roles.items():
+            stat_id = <uint64_t><int64_t>signed_id
+            if stat_id < DIRECT_IDS:
+                self.direct_roles[stat_id] = role
+            else:
+                self.other_roles[stat_id] = role
+
+    def scan(self, int64_t start, int64_t stop, uint64_t group, int32_t first,
+             int32_t[::1] kinds, int64_t[::1] offsets, int64_t[::1] durations):
+        cdef Cursor base = &self.data[0]
+        cdef Cursor at = base + start, end = base + stop
+        cdef Field field
+        cdef int32_t event = first
+        self.own_count = 0
+        with nogil:
+            while at < end and event < kinds.shape[0]:
+                at = read_field(base, at, end, &field)
+                if field.tag == LINE_EVENT:
+                    kinds[event] = self.read_event(at - field.value, at, group, event, &offsets[event], &durations[event])
+                    event += 1
+        return self.own_by_slot()
+
+    def non_ascii_texts(self):
+        return self.unusual_texts.texts
+
+    cdef int32_t read_event(self, Cursor at, Cursor end, uint64_t group, int32_t event,
+                            int64_t* offset, int64_t* duration) except -1 nogil:
+        """Return its kind."""
+        cdef Cursor base = &self.data[0], field_start
+        cdef Cursor data_end = base + self.data.shape[0]
+        cdef Field field, placement = Field(0, 0)
+        cdef Stat stat
+        cdef uint64_t metadata_id = 0
+        cdef int role
+        if self.key.size() < <size_t>(KEY_HEAD + (end - at) + SHORT_COPY):
+            self.key.resize(KEY_HEAD + (end - at) + SHORT_COPY)
+        cdef uint8_t* key = self.key.data()
+        cdef uint8_t* key_end = key + KEY_HEAD
+        cdef const int16_t* direct_roles = self.direct_roles.data()
+        duration[0] = 0
+        while at < end:
+            field_start = at
+            at = read_field(base, at, end, &field)
+            if field.tag == EVENT_STAT:
+                read_stat(base, data_end, at - field.value, at, &stat)
+                if stat.tag == STAT_TEXT and not is_ascii(stat.end - stat.value, stat.end):
+                    self.unusual_texts.number(stat.end - stat.value, stat.value)
+                role = direct_roles[stat.key] if stat.key < DIRECT_IDS else self.other_role(stat.key)
+                if role >= 0:
+                    self.keep_number(role, event, stat.tag, stat.value)
+                elif role == SHARED:
+                    if at - field_start <= SHORT_COPY <= data_end - field_start:
+                        memcpy(key_end, field_start, SHORT_COPY)
+                    else:
+                        memcpy(key_end, field_start, at - field_start)
+                    key_end += at - field_start
+            elif field.tag == EVENT_METADATA_ID:
+                metadata_id = field.value
+            elif field.tag == EVENT_DURATION:
+                duration[0] = field.value
+            elif field.tag == EVENT_OFFSET or field.tag == EVENT_OCCURRENCES:
+                placement = field
+        offset[0] = placement.value if placement.tag == EVENT_OFFSET else 0
+        if placement.tag == EVENT_OCCURRENCES:
+            self.keep_number(self.is_real.size() - 1, event, STAT_INT, placement.value)
+        memcpy(key, &group, 8)
+        memcpy(key + 8, &metadata_id, 8)
+        return self.kinds.number(key, key_end - key)
+
+    cdef int other_role(self, uint64_t stat_id) noexcept nogil:
+        return self.other_roles[stat_id] if self.other_roles.count(stat_id) else IGNORED
+
+    cdef inline int keep_number(self, int slot, int32_t event, uint64_t tag, int64_t value) except -1 nogil:
+        cdef double real
+        if tag == STAT_INT or tag == STAT_UINT:
+            if self.is_real[slot]:
+                real = value
+                memcpy(&value, &real, sizeof(real))
+        elif tag != STAT_DOUBLE or not self.is_real[slot]:
+            return 0
+        if self.own_count == self.own.size():
+            self.own.resize(2 * self.own_count + 1024)
+        self.own[self.own_count] = OwnStat(value, event, slot)
+        self.own_count += 1
+        return 0
+
+    cdef dict own_by_slot(self):
+        cdef size_t slots = self.is_real.size(), slot, row
+        cdef vector[int64_t] counts = vector[int64_t](slots)
+        cdef vector[Int32Pointer] events = vector[Int32Pointer](slots)
+        cdef vector[Int64Pointer] values = vector[Int64Pointer](slots)
+        cdef int32_t[::1] slot_events
+        cdef int64_t[::1] slot_values
+        cdef OwnStat stat
+        with nogil:
+            for row in range(self.own_count):
+                counts[self.own[row].slot] += 1
+        found = {}
+        for slot in range(slots):
+            if counts[slot]:
+                found[slot] = np.empty(counts[slot], np.int32), np.empty(counts[slot], np.int64)
+                slot_events, slot_values = found[slot]
+                events[slot], values[slot], counts[slot] = &slot_events[0], &slot_values[0], 0
+        with nogil:
+            for row in range(self.own_count):
+                stat = self.own[row]
+                if not counts[stat.slot] or events[stat.slot][counts[stat.slot] - 1] != stat.event:
+                    counts[stat.slot] += 1  # Of a repeated stat, the last counts.
+                events[stat.slot][counts[stat.slot] - 1] = stat.event
+                values[stat.slot][counts[stat.slot] - 1] = stat.value
+        return {slot: (found[slot][0][:counts[slot]], found[slot][1][:counts[slot]]) for slot in found}
+
+
+@cython.final
+cdef class KindMerger:
+    cdef Distinct kinds
+
+    def __init__(self):
+        self.kinds = Distinct()
+
+    def renumber(self, EventScanner scanner, int32_t[::1] kinds):
+        cdef vector[int32_t]* numbers = &scanner.merged_numbers
+        cdef string* key
+        cdef int64_t event
+        with nogil:
+            for event in range(kinds.shape[0]):
+                while <size_t>kinds[event] >= numbers.size():
+                    key = &scanner.kinds.texts[numbers.size()]
+                    numbers.push_back(self.kinds.number(<Cursor>key.data(), key.size()))
+                kinds[event] = numbers[0][kinds[event]]
+
+    def columns(self):
+        cdef size_t kind, count = self.kinds.texts.size()
+        cdef int64_t[:, ::1] heads = np.empty((count, 2), np.int64)
+        cdef int64_t[::1] bounds = np.zeros(count + 1, np.int64)
+        cdef string stats
+        for kind in range(count):
+            memcpy(&heads[kind, 0], self.kinds.texts[kind].data(), KEY_HEAD)
+            stats.append(self.kinds.texts[kind].data() + KEY_HEAD, self.kinds.texts[kind].size() - KEY_HEAD)
+            bounds[kind + 1] = stats.size()
+        return *heads.base.T.copy(), np.frombuffer(stats, np.uint8), bounds.base

@@ -1,0 +1,1 @@
+"""The XSpace protobuf, as TensorFlow and JAX write it."""

@@ -1,0 +1,100 @@
+"""Shares an XSpace's events out among threads of the compiled scanner."""
+
+from collections import defaultdict, deque
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from tfprof_polars.columns.arrays import Indices, Longs
+from tfprof_polars.columns.threads import in_background, result_of, thread_count
+from tfprof_polars.formats.containers import release_pages
+from tfprof_polars.formats.projection import OCCURRENCES, Projection, Sparse
+from tfprof_polars.formats.wire import _scanner
+from tfprof_polars.formats.wire.messages import DamageError, to_text
+from tfprof_polars.formats.wire.scanned import ScannedMessages, reporting_damage
+from tfprof_polars.formats.xspace.outline import LINE_EVENTS, Outline
+from tfprof_polars.model import limits
+
+_SHARED = -2
+
+
+class Found(NamedTuple):
+    # For each kind:
+    groups: Longs
+    metadata_ids: Longs
+    kind_messages: ScannedMessages  # An XEvent with its shared stats.
+
+    own: dict[str, list[Sparse]]
+    has_invalid_text: bool
+
+
+class _Piece(NamedTuple):
+    scanner: _scanner.EventScanner
+    own: dict[int, tuple[Indices, Longs]]
+
+
+class Scan:
+    def __init__(self, outline: Outline, projection: Projection) -> None:
+        assert isinstance(outline.line_messages, ScannedMessages)
+        self._data, self._line_planes, self._projection = outline.line_messages.data, outline.line_planes, projection
+        self._own_names = [*dict.fromkeys(projection.own.values()), OCCURRENCES]
+        self._roles: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for plane, key, name in outline.stat_keys(frozenset(projection.own).union(*projection.shared)):
+            if name in projection.own:
+                self._roles[plane][key] = self._own_names.index(projection.own[name])
+            elif name in projection.shared[plane]:
+                self._roles[plane][key] = _SHARED
+        pieces = outline.line_messages.cut(LINE_EVENTS)
+        self.line_sizes = np.bincount(pieces[:, 0], pieces[:, 3], len(outline.line_planes)).astype(np.int64)
+        total = int(self.line_sizes.sum())
+        limits.refuse_above(total, limits.EVENTS, "events")
+        self.kind = np.empty(total, np.int32)
+        self.offset, self.duration = np.empty(total, np.int64), np.empty(total, np.int64)
+        self._waiting = deque(zip(pieces.tolist(), np.cumsum(pieces[:, 3]).tolist(), strict=True))
+        self._done: dict[int, _Piece | DamageError] = {}  # By the row after its last.
+
+    def run(self) -> Found:
+        """Complete the columns. Kinds are numbered in the order of the file, whichever thread met them."""
+        helpers = [in_background(self._work) for _ in range(min(thread_count(), len(self._waiting)) - 1)]
+        scanners = [self._work(), *map(result_of, helpers)]
+        merger = _scanner.KindMerger()
+        own: defaultdict[str, list[Sparse]] = defaultdict(list)
+        first = 0
+        for end in sorted(self._done):
+            if isinstance(piece := self._done.pop(end), DamageError):
+                raise piece  # The first in the file, whichever was found first.
+            scanner, stats = piece
+            merger.renumber(scanner, self.kind[first:end])
+            for slot, (events, values) in stats.items():
+                name = self._own_names[slot]
+                own[name].append(Sparse(events, values.view(np.float64) if name in self._projection.real else values))
+            first = end
+        groups, ids, shared_stats, bounds = merger.columns()
+        messages = ScannedMessages.of_ranges(shared_stats, bounds[:-1], bounds[1:])
+        texts = (to_text(text) for scanner in scanners for text in scanner.non_ascii_texts())
+        return Found(groups, ids, messages, dict(own), any("\ufffd" in text for text in texts))
+
+    def _work(self) -> _scanner.EventScanner:
+        scanner = _scanner.EventScanner(self._data, [name in self._projection.real for name in self._own_names])
+        plane = None
+        try:
+            while task := self._next():
+                (line, start, stop, size), end = task
+                if plane != self._line_planes[line]:
+                    plane = self._line_planes[line]
+                    scanner.set_roles(self._roles.get(plane, {}))
+                group, columns = self._projection.line_groups[line], (self.kind[:end], self.offset, self.duration)
+                with reporting_damage():
+                    self._done[end] = _Piece(scanner, scanner.scan(start, stop, group, end - size, *columns))
+                release_pages(self._data, start, stop)
+        except DamageError as error:
+            self._done[end] = error
+        finally:
+            self._waiting.clear()  # After damage or Ctrl-C, the other threads stop too.
+        return scanner
+
+    def _next(self) -> tuple[list[int], int] | None:
+        with suppress(IndexError):
+            return self._waiting.popleft()
+        return None

@@ -1,0 +1,57 @@
+"""An XSpace as a recording."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns.arrays import Array, Indices
+from tfprof_polars.columns.series import as_codes
+from tfprof_polars.formats.projection import Projection, RawEvents
+from tfprof_polars.formats.recording import Recording
+from tfprof_polars.formats.wire.messages import Messages
+from tfprof_polars.formats.xspace.events import read_events
+from tfprof_polars.formats.xspace.names import BYTES, Names
+from tfprof_polars.formats.xspace.outline import LINE_EVENTS, Outline
+
+
+class XSpace(Recording):
+    def __init__(self, outline: Outline) -> None:
+        self._outline, self._names = outline, Names(outline)
+        self.planes = outline.planes.frame(with_defaults=True)
+        self.lines = outline.lines.frame(with_defaults=True).select(
+            "source_id",
+            "timestamp_ns",
+            name=pl.when(pl.col("name") == "").then("display_name").otherwise("name"),
+            plane_id=pl.Series(outline.line_planes),
+        )
+        self.event_types, self.stat_names = self._names.event_types, self._names.stat_names
+
+    def events(self, projection: Projection) -> RawEvents:
+        return read_events(self._outline, self._names, projection)
+
+    def event_stats(self, event_at: Indices | None = None) -> Iterator[pl.DataFrame]:
+        coded, first = as_codes(self.stat_names["name"]), 0
+        for events, lines in self._outline.line_messages.repeated_in_batches(LINE_EVENTS):
+            stats, last = events.stats(4, with_bytes=True), first + len(events)
+            ids = np.arange(first, last) if event_at is None else event_at[first:last].astype(np.int64)
+            rows = self._names.resolve(stats, self._outline.line_planes[lines], coded)
+            yield rows.replace_column(0, pl.Series("owner", ids.take(stats.owners)))
+            first = last
+
+    def plane_stats(self) -> pl.DataFrame:
+        stats = self._outline.plane_messages.stats(6, with_bytes=True)
+        return self._names.resolve(stats, np.arange(self.planes.height, dtype=np.int32))
+
+    def event_type_stats(self, *, with_bytes: bool) -> pl.DataFrame:
+        types = self._outline.event_types
+        return self._names.resolve(types.messages.stats(5, with_bytes=with_bytes), types.planes)
+
+    def event_type_payloads(self, rows: Array) -> Messages:
+        return self._outline.event_types.messages.repeated(5)[0].take(rows).single(BYTES)
+
+    def errors(self) -> list[str]:
+        return self._outline.root.repeated(2)[0].texts()
+
+    def warnings(self) -> list[str]:
+        return self._outline.root.repeated(3)[0].texts()

@@ -1,0 +1,63 @@
+"""What the rest of the program may ask of a backend."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+import polars as pl
+
+from tfprof_polars.ingest.timeline.links import Ends
+from tfprof_polars.ingest.timeline.roles import Layout, Role, Runs
+from tfprof_polars.ingest.timeline.timeline import Timeline
+
+UNNAMED = "(unnamed)"
+
+
+class Chip(NamedTuple):
+    """A generation of hardware, for files that state a compute capability and no peak rate."""
+
+    vendor: str | None  # As the file states it. None stands for each vendor that has no rows of its own.
+    major: int
+    minor: int | None  # None stands for each minor version that has no row of its own.
+    flops_per_cycle: int | None  # Of one core: dense 16-bit operations, or 32-bit ones without matrix units.
+    has_matrix_units: bool
+
+
+class Backend(ABC):
+    """A kind of device. A file in this folder declares one, as `BACKEND`, and nothing else tests a device's name."""
+
+    device_names: ClassVar[str]  # A regular expression that finds the names of its devices.
+    runs: ClassVar[Runs]
+    precedence: ClassVar[int] = 0  # Where two backends would claim a plane, a device or an event, the higher does.
+    is_accelerator: ClassVar[bool] = True
+    is_helper: ClassVar[bool] = False  # It works beside another device, whose time already covers its own.
+    chips: ClassVar[Sequence[Chip]] = ()
+    memory_peaks: ClassVar[Mapping[str, str]] = {}  # The plane stats that give the peaks of on-chip memories.
+    silence_hint: ClassVar[str | None] = None  # The likely cause, if none of its planes has events.
+
+    def device(self, plane_name: str) -> str | None:
+        """The name of the device that a plane records, if it is one of this backend's."""
+        return None
+
+    def ordinal(self, device: str) -> int | None:
+        """The number by which the host's events refer to a device."""
+        return None
+
+    def role(self, line_name: str, *, is_derived: bool) -> Role:
+        return Role.OTHER
+
+    @abstractmethod
+    def ops(self, kinds: pl.DataFrame) -> pl.DataFrame:
+        """A row for each of the timeline's kinds that is one of its ops, with the columns of `ops` that it knows.
+
+        The row has the `kind`, and may have an HLO `instruction` and a `provenance`, a framework op's full name.
+        With `trusts_provenance` that outranks the HLO's. `fallback_type` is the `op_type` if nothing else gives one.
+        """
+
+    def links(self, timeline: Timeline) -> list[tuple[Ends, Ends]]:
+        """The producers and consumers of links that its events show only by equal stats."""
+        return []
+
+    def model(self, layout: Layout) -> str | None:
+        """What to call the hardware, where the file gives it no name."""
+        return None

@@ -1,0 +1,45 @@
+"""What holds for XLA's instructions on any device."""
+
+import polars as pl
+
+from tfprof_polars.ingest.backends.collectives import is_collective
+from tfprof_polars.ingest.timeline.kinds import stat
+from tfprof_polars.ingest.timeline.vocabulary import Stat
+
+CONTROL_FLOW = ["while", "conditional", "call"]
+_TRANSFERS = {
+    "infeed": "input_wait",
+    "outfeed": "output",
+    **dict.fromkeys(["host recv", "host recv-done"], "host_to_device"),
+    **dict.fromkeys(["host send", "host send-done"], "output"),
+}
+
+
+def instruction_category(hlo_category: pl.Expr, instruction: pl.Expr) -> pl.Expr:
+    return pl.coalesce(
+        hlo_category.replace_strict(_TRANSFERS, default=None),
+        pl.when(is_collective(hlo_category, instruction)).then(pl.lit("collectives")),
+        pl.lit("device_compute"),
+    )
+
+
+def tagged_columns() -> list[pl.Expr]:
+    """For events that name their instruction and module in their own stats."""
+    return [
+        pl.col("kind"),
+        pl.lit("device").alias("side"),
+        stat(Stat.HLO_OP).str.replace(r"^.*::", "").alias("instruction"),
+        stat(Stat.HLO_MODULE).alias("hlo_module"),
+        unsigned_text(stat(Stat.PROGRAM_ID)).alias("hlo_module_id"),
+        stat(Stat.FLOPS).alias("flops"),
+        stat(Stat.BYTES_ACCESSED).alias("bytes_accessed"),
+    ]
+
+
+def instruction_name(text: pl.Expr) -> pl.Expr:
+    """From an instruction as XLA prints it, `%dot.1 = f32[8] dot(...)`."""
+    return text.str.replace(r"(?s) = .*", "").str.strip_prefix("%")
+
+
+def unsigned_text(bits: pl.Expr) -> pl.Expr:
+    return bits.reinterpret(signed=False).cast(pl.String)

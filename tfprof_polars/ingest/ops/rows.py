@@ -1,0 +1,120 @@
+"""The `ops` table of a timeline, and the same rows summed by kind and line."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns import _sweeps
+from tfprof_polars.columns.arrays import Array, Indices, Mask, unset
+from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.series import as_codes, nullable, positions, table
+from tfprof_polars.ingest.ops.executions import Executions, count_executions
+from tfprof_polars.ingest.ops.kinds import DESCRIPTIVE
+from tfprof_polars.ingest.ops.spans import OpSpans
+from tfprof_polars.ingest.timeline import clock
+from tfprof_polars.ingest.timeline.kinds import named, stat
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
+
+_COSTS = ("flops", "bytes_accessed")
+# The columns that `add_up` fills.
+_SUMS = (
+    "duration_ps",
+    "self_ps",
+    "occurrences",
+    "launches",
+    "measured",
+    "min_time_ps",
+    "start_ps",
+    "last_start_ps",
+    "end_ps",
+)
+
+
+class OpRows:
+    def __init__(self, timeline: Timeline, spans: OpSpans, step_of_event: Indices) -> None:
+        self._timeline, self.spans = timeline, spans
+        self.step = take(step_of_event, spans.event)
+        self._descriptions: dict[str, pl.Series] = {}
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    def table(self, rows: slice, columns: Collection[str]) -> pl.DataFrame:
+        """Only the columns that are asked for are worked out. `memory_bytes` is left to the caller."""
+        spans, flaws, kind = self.spans, self.spans.flaws[rows], positions(self.spans.kind[rows])
+        has_start, has_duration = flaws & clock.NO_START == 0, flaws & clock.NO_DURATION == 0
+        launch = spans.launch[rows]
+        numbers: dict[str, Callable[[], pl.Series | Array]] = {
+            "event_id": lambda: spans.event[rows],
+            "line_id": lambda: take(self._timeline.line, spans.event[rows]),
+            "is_eager": lambda: self._is_eager[rows],
+            "start_ps": lambda: nullable(spans.start[rows], has_start),
+            "duration_ps": lambda: nullable(spans.duration[rows], has_duration),
+            "self_ps": lambda: nullable(spans.own_time[rows], has_duration),
+            "occurrences": lambda: self._executions.occurrences[rows],
+            "min_time_ps": lambda: nullable(self._executions.least_time[rows]),
+            "launch_id": lambda: nullable(launch),
+            "launch_delay_ps": lambda: nullable(
+                spans.start[rows] - self._timeline.start[launch], has_start & (launch >= 0)
+            ),
+        }
+        return table(
+            step_id=nullable(self.step[rows]),
+            **{name: make() for name, make in numbers.items() if name in columns},
+            **{name: self._description(name)[kind] for name in DESCRIPTIVE if name in columns},
+            **{
+                name: spans.kinds[name][kind] * pl.Series(self._executions.occurrences[rows])
+                for name in _COSTS
+                if name in columns
+            },
+        )
+
+    def sums(self, rows: slice | Indices) -> pl.DataFrame:
+        """The rows of sql/_op_sums.sql, with one for each kind and line."""
+        spans, executions = self.spans, self._executions
+        variant = take(self._timeline.line, spans.event[rows]) * 2 + self._is_eager[rows]
+        times = spans.start[rows], spans.duration[rows], spans.own_time[rows]
+        counts = executions.occurrences[rows], executions.least_time[rows]
+        first, totals = unset(len(variant)), np.empty((len(variant), len(_SUMS)), np.int64)
+        count = _sweeps.add_up(spans.kind[rows], variant, *times, *counts, spans.flaws[rows], first, totals)
+        sums = dict(zip(_SUMS, totals[:count].T.copy(), strict=True))
+        is_placed, is_measured = sums["start_ps"] <= sums["last_start_ps"], sums.pop("measured") > 0
+        known = dict.fromkeys(["start_ps", "last_start_ps", "end_ps"], is_placed)
+        known |= dict.fromkeys(["duration_ps", "self_ps"], is_measured)
+        described = spans.kinds[[*DESCRIPTIVE, *_COSTS]][positions(spans.kind[rows][first[:count]])]
+        numbers = table(
+            line_id=variant[first[:count]] // 2,
+            is_eager=variant[first[:count]] % 2 == 1,
+            **{name: nullable(values, known.get(name)) for name, values in sums.items()},
+        )
+        return numbers.hstack(described).with_columns(pl.col(_COSTS) * pl.col("occurrences"))
+
+    def _description(self, name: str) -> pl.Series:
+        if name not in self._descriptions:
+            self._descriptions.setdefault(name, as_codes(self.spans.kinds[name]))
+        return self._descriptions[name]
+
+    @cached_property
+    def _executions(self) -> Executions:
+        return count_executions(self._timeline, self.spans, self.step)
+
+    @cached_property
+    def _on_host(self) -> Indices:
+        """The host event that stands for each row: its launch, if it has one."""
+        return np.where(self.spans.launch >= 0, self.spans.launch, self.spans.event)
+
+    @cached_property
+    def _is_eager(self) -> Mask:
+        """As the file says; else whether the nearest EagerExecute around it runs an op rather than a function."""
+        timeline, spans = self._timeline, self.spans
+        is_eager: Mask = timeline.are(spans.kinds_where(pl.col("is_eager")), spans.event)
+        is_eager_op = timeline.kinds_where(named(HostEvent.EAGER_EXECUTE) & (stat(Stat.IS_FUNC) == 0))
+        if is_eager_op.any():
+            calls = timeline.select(named(HostEvent.EAGER_EXECUTE))
+            around = follow(calls, timeline.nearest(calls)[self._on_host])
+            may_be_eager = spans.kinds_where(pl.col("instruction").is_null() & pl.col("op_type").ne_missing("Dataset"))
+            is_eager |= (around >= 0) & is_eager_op[timeline.kind[around]] & may_be_eager[spans.kind]
+        return is_eager

@@ -1,0 +1,1 @@
+"""TensorFlow 1's RunMetadata, whose records have no threads to nest on."""

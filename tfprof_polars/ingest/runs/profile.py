@@ -1,0 +1,179 @@
+"""The tables of a folder of RunMetadata files, each run being a step."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns.series import indices_of
+from tfprof_polars.ingest.profile import Profile, Request
+from tfprof_polars.ingest.runs import records as run_records
+from tfprof_polars.ingest.runs.records import SOURCE, to_picoseconds
+from tfprof_polars.ingest.steps import breakdown
+from tfprof_polars.model import limits
+from tfprof_polars.model.diagnostics import Diagnostic, bad_times, diagnostic_rows, invalid_text
+from tfprof_polars.model.identity import Identity
+
+NO_GRAPH = pl.Schema(dict.fromkeys(["name", "op", "data_format"], pl.String)).to_frame()
+_STATS = {"timeline_label": "str_value", "op_start_rel_micros": "int_value", "op_end_rel_micros": "int_value"}
+
+
+class RunProfile(Profile):
+    """Records do not nest: without a thread id, one inside another's span is just running beside it."""
+
+    def __init__(self, identity: Identity, runs: Iterable[tuple[str, pl.DataFrame]], graph: pl.DataFrame) -> None:
+        super().__init__(identity)
+        self._graph = graph
+        self._run_names, frames, count = [], [], 0
+        for name, frame in runs:
+            self._run_names.append(name)
+            frames.append(frame)
+            limits.refuse_above(count := count + frame.height, limits.RECORDS, "node records")
+        records = pl.concat(frames)
+        sources = records.select(SOURCE).unique(maintain_order=True).with_row_index("source")
+        records = records.join(sources, on=SOURCE, maintain_order="left").drop(SOURCE)
+        described = run_records.describe_sources(sources, graph)
+        devices = sources["device"].unique(maintain_order=True)
+        self._sources = described.with_columns(plane_id=sources["device"].replace_strict(devices, range(len(devices))))
+
+        start, elapsed = pl.col("all_start_micros"), pl.col("all_end_rel_micros")
+        known_starts = records["all_start_micros"].filter(records["all_start_micros"] > 0).sort()
+        self._origin_us = _origin(known_starts)
+        records = records.with_columns(
+            event_id=pl.row_index(),
+            step_id=np.repeat(np.arange(len(frames)), [frame.height for frame in frames]),
+            plane_id=self._sources["plane_id"].gather(records["source"]),
+            start_ps=pl.when(start > 0).then(to_picoseconds(start - (self._origin_us or 0))),
+            duration_ps=pl.when(elapsed >= 0).then(to_picoseconds(elapsed)),
+        )
+        total = records["duration_ps"].cast(pl.Float64).sum()
+        limits.refuse_above(int(total), 7 * limits.TIME_PS, "picoseconds in all its records")
+        self._lines = records.select("plane_id", "thread_id").unique().sort(pl.all()).with_row_index("line_id")
+        self._records = records.join(self._lines, on=["plane_id", "thread_id"], maintain_order="left")
+
+    @property
+    def step_count(self) -> int:
+        return len(self._run_names)
+
+    def _build(self, table: str, request: Request) -> Iterator[pl.DataFrame]:
+        records, sources = self._records, self._sources
+        match table:
+            case "profiles":
+                yield self._capture()
+            case "planes":
+                yield self._planes
+            case "lines":
+                yield self._lines.with_columns(
+                    name=pl.format("Thread {}", "thread_id"), source_id="thread_id", is_derived=False
+                )
+            case "event_types":
+                yield sources.select("plane_id", event_type_id="source", name="node_name", is_internal=False)
+            case "events":
+                yield records.with_columns(
+                    name=sources["node_name"].gather(records["source"]),
+                    event_type_id="source",
+                    self_ps="duration_ps",
+                    depth=0,
+                    occurrences=1,
+                    is_internal=False,
+                )
+            case "event_stats":
+                labelled = records.with_columns(sources["timeline_label"].gather(records["source"]))
+                for stat, column in _STATS.items():
+                    yield labelled.select("event_id", pl.col(stat).alias(column), name=pl.lit(stat), is_internal=False)
+            case "ops":
+                yield self._ops
+            case "_op_sums":
+                start, duration = pl.col("start_ps"), pl.col("duration_ps")
+                yield self._ops.with_columns(end_ps=start + duration, last_start_ps=start, launches=duration > 0)
+            case "node_records":
+                yield self._node_records
+            case "graph_nodes":
+                yield run_records.graph_nodes(records, sources, self._graph)
+            case "steps":
+                yield self._steps
+            case "step_breakdown":
+                yield breakdown.as_rows(breakdown.share_out(self._activities, self._windows))
+            case "device_step_breakdown":
+                devices = {name: number for number, name in enumerate(self._gpus)} or {"host": breakdown.HOST}
+                yield breakdown.as_device_rows(
+                    {name: breakdown.share_out(self._activities, self._windows, gpu) for name, gpu in devices.items()}
+                )
+            case "diagnostics":
+                yield self._diagnostics()
+
+    @cached_property
+    def _ops(self) -> pl.DataFrame:
+        return run_records.op_records(self._records, self._sources)
+
+    @cached_property
+    def _node_records(self) -> pl.DataFrame:
+        return run_records.node_records(self._records, self._sources)
+
+    @cached_property
+    def _planes(self) -> pl.DataFrame:
+        planes = self._sources.unique("plane_id", keep="first").sort("plane_id")
+        return planes.select("plane_id", name="device", device="op_device")
+
+    @cached_property
+    def _gpus(self) -> list[str]:
+        return sorted(set(self._planes["device"]) - {"host"})
+
+    @cached_property
+    def _steps(self) -> pl.DataFrame:
+        start = pl.col("start_ps")
+        spans = self._records.group_by("step_id").agg(start.min(), end=(start + pl.col("duration_ps")).max())
+        return spans.sort("step_id").with_columns(
+            name=pl.Series(self._run_names),
+            step_num=pl.Series(self._run_names).str.extract(r"(\d{1,18})\D*$").cast(pl.Int64),
+            source=pl.lit("marker"),
+            duration_ps=pl.col("end") - start,
+            is_complete=True,
+        )
+
+    @property
+    def _windows(self) -> pl.DataFrame:
+        return self._steps.select("start_ps", "duration_ps").fill_null(0)
+
+    @cached_property
+    def _activities(self) -> breakdown.Activities:
+        ops = self._ops.select("step_id", "category", "device", "start_ps", "duration_ps").drop_nulls()
+        gpu = ops["device"].replace_strict(self._gpus, range(len(self._gpus)), default=None, return_dtype=pl.Int32)
+        return breakdown.Activities(
+            indices_of(ops["step_id"]),
+            indices_of(ops["category"].replace_strict(breakdown.ACTIVITY, return_dtype=pl.Int32)),
+            indices_of(gpu),
+            ops["start_ps"].to_numpy(),
+            (ops["start_ps"] + ops["duration_ps"]).to_numpy(),
+        )
+
+    def _capture(self) -> pl.DataFrame:
+        return self._steps.select(
+            format=pl.lit("run_metadata"),
+            started_at=pl.lit(self._origin_us, pl.Int64).cast(pl.Datetime("us")),
+            duration_ps=pl.col("end").max() - pl.col("start_ps").min(),
+            device_type=pl.lit("GPU" if self._gpus else None),
+            device_count=len(self._gpus),
+            is_salvaged=False,
+        )
+
+    def _diagnostics(self) -> pl.DataFrame:
+        is_negative = pl.col("all_end_rel_micros") < 0
+        has_lost_start = pl.col("start_ps").is_null() & (pl.col("all_start_micros") > 0)
+        counts = self._records.select(
+            negative_duration=is_negative.sum(),
+            time_overflow=(has_lost_start | (pl.col("duration_ps").is_null() & ~is_negative)).sum(),
+        )
+        texts = invalid_text(*self._sources.select(SOURCE))
+        skipped = (Diagnostic("skipped_file", "error", cause) for cause in self.skipped.values())
+        return diagnostic_rows([*bad_times(counts.row(0, named=True)), *texts, *skipped])
+
+
+def _origin(sorted_starts: pl.Series) -> int | None:
+    """The earliest start that is within range of the typical one."""
+    if not len(sorted_starts):
+        return None
+    earliest = sorted_starts[len(sorted_starts) // 2] - limits.TIME_PS // run_records.MICROSECOND_PS
+    origin: int = sorted_starts.filter(sorted_starts >= earliest)[0]
+    return origin

@@ -1,0 +1,1 @@
+"""The steps of a timeline, and where their time goes."""

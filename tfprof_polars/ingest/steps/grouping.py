@@ -1,0 +1,162 @@
+"""Gives each event the group of the step marker that caused it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns import _walks
+from tfprof_polars.columns.arrays import Indices, Longs, Mask, union, unset
+from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.intervals import containing
+from tfprof_polars.formats.projection import Sparse
+from tfprof_polars.ingest.backends import backends
+from tfprof_polars.ingest.ops.spans import OpSpans
+from tfprof_polars.ingest.timeline import links
+from tfprof_polars.ingest.timeline.kinds import named, stat
+from tfprof_polars.ingest.timeline.roles import Role, Runs, on
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
+
+# The runtime marks these as roots, but they are calls, not steps.
+_IMPLICIT_ROOTS = (HostEvent.FUNCTION_RUN, HostEvent.SESSION_RUN, HostEvent.RUN_GRAPH, HostEvent.EXECUTOR_STATE_PROCESS)
+_ROOT_LEVELS = {
+    HostEvent.TRACE_CONTEXT.value: 1,
+    HostEvent.BATCHING_SESSION_RUN.value: 1,
+    HostEvent.PROCESS_BATCH.value: 2,
+    HostEvent.ORBAX_PROCESS_BATCH.value: 2,
+}
+_CORE_ROLES = (Role.DEVICE_STEPS, Role.MODULES, Role.CORE_OPS, Role.ASYNC_OPS, Role.CORE_DETAIL)
+
+
+class Groups(NamedTuple):
+    of_event: Indices
+    host_markers: Indices
+    is_stored: bool
+
+
+def find_groups(timeline: Timeline, spans: OpSpans, regions: tuple[Indices, Indices]) -> Groups:
+    if (stored := _stored_groups(timeline)) is not None:
+        return stored
+    group = unset(len(timeline))
+    markers = roots = _find_roots(timeline)
+    if len(roots):
+        _spread(timeline, roots, regions, group)
+        markers = roots[group[roots] == np.arange(len(roots))]
+        markers = markers[np.argsort(timeline.start[markers], kind="stable")]
+    _group_cores(timeline, group, first_free=len(roots))
+    if len(markers):
+        _group_pool_ops(timeline, spans, markers, group)
+        _group_kernels(timeline, spans, markers, group)
+    return Groups(group, markers, is_stored=False)
+
+
+def _stored_groups(timeline: Timeline) -> Groups | None:
+    """TensorFlow used to group events before it wrote the file."""
+    parts, is_host = timeline.drain(Stat.GROUP_ID), on(Role.HOST)
+    if not parts or (
+        timeline.kinds_where(is_host).any() and not any(timeline.are(is_host, one.events).any() for one in parts)
+    ):
+        return None
+    if not all(ids.min() >= 0 and ids.max() <= len(timeline) for _, ids in parts):
+        events, ids = Sparse.joined(parts)
+        parts = [Sparse(events, np.unique_inverse(ids).inverse_indices)]
+    group = unset(len(timeline))
+    for events, ids in parts:
+        group[events] = ids
+    markers = union(timeline.select(is_host & stat(Stat.STEP_NAME).is_not_null()), _find_roots(timeline))
+    if len(markers) and not (group[markers] >= 0).any():
+        return None  # The program's own `group_id` on some events.
+    return Groups(group, timeline.placed(markers[group[markers] >= 0]), is_stored=True)
+
+
+def _find_roots(timeline: Timeline) -> Indices:
+    """In the order in which they claim events: higher levels first, then by start."""
+    may_mark = on(Role.HOST) & ~named(*_IMPLICIT_ROOTS)
+    level = pl.coalesce(pl.col("name").replace_strict(_ROOT_LEVELS, default=None), stat(Stat.IS_ROOT), 0)
+    numbered = timeline.sparse(Stat.STEP_NUM).events
+    numbered = numbered[timeline.kinds_where(may_mark)[timeline.kind[numbered]]]
+    roots = timeline.placed(union(timeline.select(may_mark & (level > 0)), numbered))
+    levels = np.maximum(timeline.of_kinds(level, roots).to_numpy(), 1)
+    ordered: Indices = roots[np.lexsort((-timeline.duration[roots], timeline.start[roots], -levels))]
+    return ordered
+
+
+def _spread(timeline: Timeline, roots: Indices, regions: tuple[Indices, Indices], group: Indices) -> None:
+    contexts = links.find_contexts(timeline, [pair for backend in backends() for pair in backend.links(timeline)])
+    reach = np.zeros(len(timeline), np.int32)
+    reach[regions[0]] = regions[1]
+    _walks.measure_reach(timeline.parent, reach)
+    is_consumer = np.zeros(len(timeline), np.uint8)
+    is_consumer[contexts.consumers] = 1
+    first_output, next_output = unset(len(timeline)), np.empty_like(contexts.producers)
+    _walks.chain_rows(contexts.producers, first_output, next_output)
+    first_input, next_input = unset(len(contexts.producers)), np.empty_like(contexts.consumers)
+    _walks.chain_rows(contexts.consumed, first_input, next_input)
+    outputs = first_output, next_output, contexts.produced
+    inputs = first_input, next_input, contexts.consumers
+    _walks.spread(roots, timeline.parent, reach, timeline.flaws, is_consumer, *outputs, *inputs, group)
+
+
+def _group_at(timeline: Timeline, times: Longs, markers: Indices, group: Indices) -> Indices:
+    return follow(group[markers], containing(times, timeline.start[markers], timeline.end(markers)))
+
+
+def _group_pool_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: Indices) -> None:
+    """A pool worker that one step started may run the next step's ops too, so outside its marker time decides."""
+    events = spans.event[spans.placed(spans.rows_on(Runs.ON_POOL))]
+    marker_ends = np.full(group[markers].max() + 2, np.iinfo(np.int64).min)
+    marker_ends[group[markers]] = timeline.end(markers)
+    strays = events[take(timeline.start, events) > marker_ends[group[events]]]
+    by_time = _group_at(timeline, timeline.start[strays], markers, group)
+    group[strays] = np.where(by_time >= 0, by_time, group[strays])
+
+
+def _group_kernels(timeline: Timeline, spans: OpSpans, markers: Indices, group: Indices) -> None:
+    """A kernel belongs where its launch does. Without a recorded launch it follows the kernel before it."""
+    rows = spans.placed(spans.rows_on(Runs.ON_STREAMS))
+    launches = take(spans.launch, rows)
+    strays = launches[(launches >= 0) & (group[launches] < 0)]
+    group[strays] = _group_at(timeline, timeline.start[strays], markers, group)
+    group[take(spans.event, rows)] = follow(group, launches)
+    for device in np.flatnonzero(np.bincount(spans.device[rows[launches < 0]])):
+        own = rows[take(spans.device, rows) == device]
+        own = own[np.lexsort((spans.duration[own], spans.start[own]))]
+        latest = np.maximum.accumulate(np.where(spans.launch[own] >= 0, np.arange(len(own)), -1))
+        group[spans.event[own]] = follow(group[spans.event[own]], latest)
+
+
+def _group_cores(timeline: Timeline, group: Indices, first_free: int) -> None:
+    """A core's steps take the group of the modules inside them, and its other events that of their step."""
+    is_core = on(*_CORE_ROLES) & (pl.col("runs") == Runs.ON_CORE.value)
+    is_step, is_module = timeline.kinds_where(on(Role.DEVICE_STEPS)), timeline.kinds_where(on(Role.MODULES))
+    if not first_free and not is_step.any():
+        return
+    devices = timeline.kinds.filter(is_core)["device"].unique()
+    cores = [timeline.placed(timeline.select(is_core & (pl.col("device") == device))) for device in devices]
+    is_reached = any((group[events] >= 0).any() for events in cores)
+    for events in cores:
+        steps = _by_start(timeline, events, is_step)
+        if not is_reached:
+            group[steps] = first_free + np.arange(len(steps))
+        elif len(steps):
+            reached = _by_start(timeline, events[group[events] >= 0], is_module)
+            inside = _first_overlap(timeline, steps, reached)
+            group[steps] = np.where(group[steps] >= 0, group[steps], follow(group[reached], inside))
+        holders = steps if len(steps) else _by_start(timeline, events, is_module)
+        others = events[~np.isin(events, holders)]
+        group[others] = follow(group[holders], _first_overlap(timeline, others, holders))
+
+
+def _by_start(timeline: Timeline, events: Indices, is_wanted: Mask) -> Indices:
+    wanted = events[is_wanted[take(timeline.kind, events)]]
+    return wanted[np.argsort(timeline.start[wanted], kind="stable")]
+
+
+def _first_overlap(timeline: Timeline, events: Indices, holders: Indices) -> Indices:
+    """The row of the earliest holder that is still under way at each event's start and begins by its end."""
+    if not len(holders):
+        return unset(len(events))
+    found = np.searchsorted(np.maximum.accumulate(timeline.end(holders)), take(timeline.start, events), side="right")
+    begins = timeline.start[holders][np.minimum(found, len(holders) - 1)]
+    return np.where((found < len(holders)) & (begins <= timeline.end(events)), found, -1).astype(np.int32)

@@ -1,0 +1,152 @@
+"""Steps for a capture without markers: each runs from one repetition's start to the next."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns.arrays import Indices, Longs, unset, where
+from tfprof_polars.columns.gathering import follow
+from tfprof_polars.ingest.ops.spans import OpSpans
+from tfprof_polars.ingest.steps.marked import Steps
+from tfprof_polars.ingest.timeline import clock
+from tfprof_polars.ingest.timeline.kinds import named, stat
+from tfprof_polars.ingest.timeline.links import GET_NEXT
+from tfprof_polars.ingest.timeline.roles import Role, on
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
+
+_CONVINCING = 3
+_CLIMB_LEVELS = 16
+_BACKGROUND_THREADS = "^tf_data_(iterator_resource|private_threadpool|prefetch|multi_device|model)"
+
+
+class Repetition(NamedTuple):
+    name: str
+    starts: Longs
+
+
+def inferred_steps(timeline: Timeline, spans: OpSpans) -> Steps | None:
+    repetition = _find_repetition(timeline, spans)
+    if repetition is None:
+        return None
+    starts = repetition.starts
+    end = int((spans.start + spans.duration).max(initial=max(starts[-1], 0), where=spans.flaws & clock.NO_START == 0))
+    if end == starts[-1]:
+        starts = starts[:-1]
+    position = pl.row_index()
+    table = pl.DataFrame({"start_ps": starts, "duration_ps": np.diff(starts, append=end)}).with_columns(
+        step_id=position,
+        step_num=pl.lit(None, pl.Int64),
+        name=pl.lit(repetition.name),
+        source=pl.lit("inferred"),
+        is_complete=position < len(repetition.starts) - 1,  # Nothing tells where the last one ends.
+    )
+    return Steps(table, _assign_by_time(timeline, np.append(starts, end + 1)))
+
+
+def _assign_by_time(timeline: Timeline, edges: Longs) -> Indices:
+    """Lines are in order of time, so each needs one search for each edge. Prefetching threads serve no one step."""
+    step = unset(len(timeline))
+    is_background = timeline.lines["name"].str.contains(_BACKGROUND_THREADS)
+    ends = np.cumsum(timeline.line_sizes)
+    for line in np.flatnonzero(~is_background.to_numpy() & (timeline.line_sizes > 0)):
+        events = slice(ends[line] - timeline.line_sizes[line], ends[line])
+        times = timeline.start[events]
+        if len(times) < len(edges):
+            found = np.searchsorted(edges, times, side="right") - 1
+            step[events] = np.where(found < len(edges) - 1, found, -1)
+        else:
+            cuts = np.searchsorted(times, edges)
+            step[events][cuts[0] : cuts[-1]] = np.repeat(np.arange(len(edges) - 1, dtype=np.int32), np.diff(cuts))
+    if not timeline.are_all_placed:
+        step[timeline.flaws & clock.NO_START != 0] = -1
+    return step
+
+
+def _find_repetition(timeline: Timeline, spans: OpSpans) -> Repetition | None:
+    finders: list[Callable[[Timeline, OpSpans], Repetition | None]] = [
+        _iterator_calls,
+        _core_modules,
+        _xla_modules,
+        _function_calls,
+    ]
+    fallback = None
+    for find in finders:
+        if (found := find(timeline, spans)) is not None:
+            found = Repetition(found.name, pl.Series(found.starts).unique().sort().to_numpy())
+            if len(found.starts) >= _CONVINCING:
+                return found
+            if len(found.starts) > 1:
+                fallback = fallback or found
+    return fallback
+
+
+def _dominant(timeline: Timeline, events: Indices, key: pl.Series, weight: Longs) -> Indices:
+    """The events with the heaviest key among those that repeat."""
+    totals = pl.DataFrame({"key": key, "weight": weight, "start": timeline.start[events]})
+    totals = totals.group_by("key").agg(pl.col("weight").sum(), pl.col("start").min(), pl.len())
+    best = totals.filter(pl.col("len") > 1).sort(-pl.col("weight"), "start", "key")["key"].head(1)
+    return np.extract(key.is_in(best.implode()).fill_null(False).to_numpy(), events)
+
+
+def _iterator_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:
+    """The program's requests to the pipeline that it asks most often."""
+    calls = timeline.placed(timeline.select(named(*GET_NEXT)))
+    if len(calls) < 2:
+        return None
+    first_inside = np.minimum(calls + 1, len(timeline) - 1)
+    pipeline = np.where(timeline.parent[first_inside] == calls, timeline.ints(Stat.STEP_ID, first_inside, 0), 0)
+    calls = _dominant(timeline, calls, pl.Series(pipeline), np.ones(len(calls), np.int64))
+    for _level in range(_CLIMB_LEVELS):  # Out to the Python call that wraps each one.
+        above = follow(timeline.parent, calls)
+        if (above < 0).any() or pl.Series(above).n_unique() < len(calls):
+            break
+        calls = above
+    return Repetition("IteratorGetNext", timeline.start[calls])
+
+
+def _core_modules(timeline: Timeline, _: OpSpans) -> Repetition | None:
+    runs = timeline.placed(timeline.select(on(Role.MODULES)))
+    key = timeline.of_kinds(pl.struct("device", "name").rank("dense"), runs)
+    runs = _dominant(timeline, runs, key, timeline.duration[runs])
+    name = timeline.of_kinds(pl.col("name").str.replace(r"\(\d+\)$", ""), runs[:1])
+    return Repetition(name[0], timeline.start[runs]) if len(runs) else None
+
+
+def _xla_modules(timeline: Timeline, spans: OpSpans) -> Repetition | None:
+    """Executions of the module with most time, seen in its earliest op that is in no loop."""
+    rows = spans.placed(where(spans.kinds_where(pl.col("hlo_module").is_not_null())[spans.kind]))
+    module = pl.struct("device", "hlo_module", "hlo_module_id")
+    launch = pl.struct(module, "name", "kernel", "grid")
+    numbers = spans.kinds.select(module=module.rank("dense"), op=launch.rank("dense"))
+    runs = numbers[spans.kind[rows]].with_columns(start=spans.start[rows], time=spans.own_time[rows], row=rows)
+    ops = runs.group_by("module", "op").agg(pl.col("start", "row").min(), pl.col("time").sum(), count=pl.len())
+    first = (
+        ops.with_columns(pl.col("time").sum().over("module"))
+        .filter(pl.col("count") > 1)
+        # The capture's start or end may cut one execution.
+        .filter(pl.col("count") <= pl.col("count").min().over("module") + 1)
+        .sort(-pl.col("time"), "module", "start", "op")
+    )
+    if not first.height:
+        return None
+    name = spans.kinds["hlo_module"][int(spans.kind[first["row"][0]])]
+    return Repetition(name, runs.filter(op=first["op"][0])["start"].to_numpy())
+
+
+def _function_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:
+    name = pl.coalesce(stat(Stat.EAGER_OP), "name")
+    is_call = (
+        stat(Stat.TF_FUNCTION_CALL).is_not_null()
+        | (stat(Stat.IS_FUNC) == 1)
+        | named(HostEvent.SESSION_RUN)
+        | pl.col("name").str.contains(r"^(PjitFunction\(|EagerExecute: __inference_)")
+    )
+    calls = timeline.placed(timeline.select(on(Role.HOST) & is_call))
+    if len(calls) < 2:
+        return None
+    calls = timeline.outermost(calls)
+    calls = _dominant(timeline, calls, timeline.of_kinds(name, calls), timeline.duration[calls])
+    return Repetition(timeline.of_kinds(name, calls[:1])[0], timeline.start[calls]) if len(calls) else None

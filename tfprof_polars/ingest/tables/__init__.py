@@ -1,0 +1,39 @@
+"""The tables of a timeline. A file here declares `BUILDERS`: for each of its tables, a function that yields batches."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+import polars as pl
+
+from tfprof_polars.formats.recording import Recording
+from tfprof_polars.ingest.profile import Profile, Request
+from tfprof_polars.ingest.trace import Trace
+from tfprof_polars.model.diagnostics import Diagnostic
+from tfprof_polars.model.discovery import discover
+from tfprof_polars.model.identity import Identity
+
+Builder = Callable[[Trace, Request], Iterable[pl.DataFrame]]
+
+
+class TimelineProfile(Profile):
+    """The profile of any format that can give a Recording."""
+
+    def __init__(
+        self, identity: Identity, format_name: str, recording: Recording, notes: Sequence[Diagnostic] = ()
+    ) -> None:
+        """`notes` tell what the reader met. One with the code `salvaged` marks the profile so."""
+        super().__init__(identity)
+        self._format_name, self._trace = format_name, Trace(recording, notes)
+
+    @property
+    def step_count(self) -> int:
+        return self._trace.steps.table.height
+
+    def _build(self, table: str, request: Request) -> Iterator[pl.DataFrame]:
+        for batch in _builders()[table](self._trace, request) if table in _builders() else ():
+            yield batch.with_columns(format=pl.lit(self._format_name)) if table == "profiles" else batch
+
+
+@cache
+def _builders() -> dict[str, Builder]:
+    return {table: builder for builders in discover(__name__, "BUILDERS") for table, builder in builders.items()}

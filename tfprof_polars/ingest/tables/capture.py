@@ -1,0 +1,45 @@
+"""The row of `profiles`: when the capture was recorded, and on what."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tfprof_polars.ingest.backends import backend_of, backends
+from tfprof_polars.ingest.profile import Request
+from tfprof_polars.ingest.tables import Builder
+from tfprof_polars.ingest.timeline import clock
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.ingest.trace import Trace
+
+_FRAMEWORKS = ("jax", "jaxlib", "tensorflow", "tf", "libtpu")
+
+
+def _profiles(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
+    timeline = trace.timeline
+    owners = map(backend_of, timeline.planes["device"].drop_nulls().unique())
+    texts = dict(timeline.plane_stats.select("name", "str_value").drop_nulls().iter_rows())
+    models = [texts.get("device_type_string"), texts.get("gpu_device_name")]
+    models += [backend.model(trace.layout) for backend in backends()]
+    versions = [f"{name} {texts[f'{name}_version']}" for name in _FRAMEWORKS if f"{name}_version" in texts]
+    origin_us = timeline.origin_ns // 1000 if timeline.origin_ns and timeline.origin_ns > 0 else None
+    yield pl.DataFrame(
+        {
+            "started_at": pl.Series([origin_us], dtype=pl.Int64).cast(pl.Datetime("us")),
+            "duration_ps": [_duration(timeline)],
+            "device_type": [next(filter(None, models), None)],
+            "device_count": [sum(owner.is_accelerator and not owner.is_helper for owner in owners)],
+            "framework_versions": [", ".join(versions) or None],
+            "is_salvaged": [any(note.code == "salvaged" for note in trace.notes)],
+        }
+    )
+
+
+def _duration(timeline: Timeline) -> int | None:
+    start, duration = timeline.start, timeline.duration
+    if not timeline.are_all_placed:
+        is_placed = timeline.flaws & clock.NO_START == 0
+        start, duration = start[is_placed], duration[is_placed]
+    return int((start + duration).max() - start.min()) if len(start) else None
+
+
+BUILDERS: dict[str, Builder] = {"profiles": _profiles}

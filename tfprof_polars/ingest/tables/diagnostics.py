@@ -1,0 +1,103 @@
+"""The diagnostics of a timeline."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns.intervals import Intervals
+from tfprof_polars.formats.recording import Recording
+from tfprof_polars.ingest.backends import backend_of, backends
+from tfprof_polars.ingest.ops.spans import OpSpans
+from tfprof_polars.ingest.profile import Request
+from tfprof_polars.ingest.steps.breakdown import ACTIVITY, step_windows
+from tfprof_polars.ingest.steps.marked import Steps
+from tfprof_polars.ingest.tables import Builder
+from tfprof_polars.ingest.timeline.roles import Runs
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.ingest.trace import Trace
+from tfprof_polars.model.diagnostics import Diagnostic, bad_times, diagnostic_rows, invalid_text
+
+_ADD_MARKERS = (
+    "wrap each step in jax.profiler.StepTraceAnnotation('train', step_num=i) "
+    "or tf.profiler.experimental.Trace('train', step_num=i, _r=1)"
+)
+_DROPPED = r"(?i)dropped|too many events|limit exceeded|buffers? (is |was )?full"
+_NOTABLE_SHARE = 0.2
+
+
+def _diagnostics(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
+    of_file = _of_file(trace.recording, trace.timeline, trace.type_stats)
+    yield diagnostic_rows([*trace.notes, *of_file, *_of_steps(trace.timeline, trace.spans, trace.steps)])
+
+
+def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame) -> Iterator[Diagnostic]:
+    for severity, messages in (("error", recording.errors()), ("warning", recording.warnings())):
+        for message in messages:
+            yield Diagnostic("dropped_events" if re.search(_DROPPED, message) else "recorder", severity, message)
+    plane_stats = timeline.plane_stats
+    drops = plane_stats.filter(pl.col("name").str.contains(_DROPPED), pl.col("int_value") > 0)
+    for name, count in drops.select("name", "int_value").iter_rows():
+        yield Diagnostic("dropped_events", "warning", f"The recorder dropped events ({name}: {count:,}); record less.")
+    if timeline.event_types["name"].str.contains("(?i)^trace buffers dropped").any():
+        yield Diagnostic("dropped_events", "warning", "The device dropped trace buffers; record a shorter time.")
+    names = [
+        table["name"] for table in (recording.planes, recording.lines, recording.event_types, recording.stat_names)
+    ]
+    texts = [recording.event_types["display_name"], type_stats["str_value"], plane_stats["str_value"]]
+    yield from invalid_text(*names, *texts, is_known=timeline.has_invalid_text)
+    yield from bad_times(timeline.flaw_counts)
+    if nameless := timeline.kind_sizes[timeline.kinds_where(pl.col("event_type_id").is_null())].sum():
+        yield Diagnostic("missing_metadata", "warning", f"Events without metadata: {nameless:,}. Their name is NULL.")
+    if not len(timeline):
+        yield Diagnostic("no_events", "warning", "The capture holds no events; nothing ran while it was recording.")
+    used = set(timeline.kinds["device"].unique())
+    for backend in backends():
+        devices = [device for device in timeline.planes["device"].drop_nulls() if backend_of(device) is backend]
+        if backend.silence_hint and (idle := [device for device in devices if device not in used]):
+            cause = "they were idle" if used.intersection(devices) else backend.silence_hint
+            yield Diagnostic("empty_gpu_plane", "warning", f"No events were recorded on {', '.join(idle)}: {cause}")
+
+
+def _of_steps(timeline: Timeline, spans: OpSpans, steps: Steps) -> Iterator[Diagnostic]:
+    table = steps.table
+    if not table.height:
+        yield Diagnostic("no_steps", "warning", f"No step markers, and nothing repeats. To get steps, {_ADD_MARKERS}.")
+        return
+    if steps.is_inferred:
+        message = f"No step markers: steps are the repetitions of {table['name'][0]}. To set your own, {_ADD_MARKERS}."
+        yield Diagnostic("inferred_steps", "info", message)
+        return
+    if cut := (~table["is_complete"]).sum():
+        yield Diagnostic("incomplete_steps", "info", f"Steps cut by the capture, left out of summaries: {cut}.")
+    if steps.left_out:
+        message = f"Markers with no recorded compute under them, which are not steps: {steps.left_out:,}."
+        yield Diagnostic("markers_without_work", "info", message)
+    yield from _unseen_time(timeline, spans, steps)
+
+
+def _unseen_time(timeline: Timeline, spans: OpSpans, steps: Steps) -> Iterator[Diagnostic]:
+    """Asynchronous programs can spend most of their time where no step's span sees it."""
+    covered = Intervals.covering(*step_windows(steps.table))
+    whole = int(covered.end[-1] - covered.start[0])
+    between = whole - _length(covered)
+    if between > _NOTABLE_SHARE * whole:
+        waits = timeline.placed(timeline.select(spans.kinds["activity"].to_numpy() == ACTIVITY["input_wait"]))
+        gaps = Intervals(covered.end[:-1], covered.start[1:])
+        waiting = _length(Intervals.covering(timeline.start[waits], timeline.end(waits)).intersect(gaps))
+        cause = f", {100 * waiting / between:.0f}% of it waiting for input" if waiting else ""
+        message = f"{100 * between / whole:.0f}% of the time lies between steps{cause}. Step times leave it out."
+        yield Diagnostic("time_between_steps", "warning", message)
+    rows = spans.placed(spans.rows_on(Runs.ON_POOL))
+    late = spans.own_time[rows[spans.start[rows] > covered.end[-1]]].sum()
+    if late > _NOTABLE_SHARE * spans.own_time[rows].sum():
+        message = "Much XLA work ran after the last step's marker closed. Call block_until_ready inside the marker."
+        yield Diagnostic("work_after_steps", "warning", message)
+
+
+def _length(intervals: Intervals) -> int:
+    return int(np.sum(intervals.end - intervals.start))
+
+
+BUILDERS: dict[str, Builder] = {"diagnostics": _diagnostics}

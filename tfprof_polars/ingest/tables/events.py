@@ -1,0 +1,70 @@
+"""The tables that mirror a recording's own contents: its planes, lines, events and stats."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns import _walks
+from tfprof_polars.columns.nesting import self_times
+from tfprof_polars.columns.series import as_codes, nullable, positions, table
+from tfprof_polars.formats.projection import OCCURRENCES
+from tfprof_polars.ingest.profile import Request
+from tfprof_polars.ingest.tables import Builder
+from tfprof_polars.ingest.timeline import clock
+from tfprof_polars.ingest.timeline.vocabulary import Stat, is_internal_stat
+from tfprof_polars.ingest.trace import Trace, batch_slices
+
+
+def _events(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
+    timeline, step = trace.timeline, trace.steps.of_event
+    own_time = self_times(timeline.parent, timeline.start, timeline.duration)
+    stating, stated = timeline.sparse(Stat.SELF_DURATION_PS)
+    own_time[stating] = np.clip(stated, 0, timeline.duration[stating])
+    depth = np.empty(len(timeline), np.int32)
+    _walks.measure_depth(timeline.parent, depth)
+    kinds = timeline.kinds.select("event_type_id", "plane_id", "name", "type", pl.col("is_internal").fill_null(False))
+    kinds = pl.DataFrame(list(map(as_codes, kinds)))
+    for rows in batch_slices(len(timeline)):
+        ids = np.arange(rows.start, rows.stop, dtype=np.int32)
+        has_start, has_duration = (timeline.flaws[rows] & flaw == 0 for flaw in (clock.NO_START, clock.NO_DURATION))
+        numbers = table(
+            event_id=ids,
+            line_id=timeline.line[rows],
+            start_ps=nullable(timeline.start[rows], has_start),
+            duration_ps=nullable(timeline.duration[rows], has_duration),
+            self_ps=nullable(own_time[rows], has_duration),
+            depth=depth[rows],
+            parent_id=nullable(timeline.parent[rows]),
+            step_id=nullable(step[rows]),
+            occurrences=np.maximum(timeline.ints(OCCURRENCES, ids), 1),
+        )
+        yield numbers.hstack(kinds[positions(timeline.kind[rows])])
+
+
+def _event_stats(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
+    timeline = trace.timeline
+    text: pl.DataType = pl.String()
+    for stats in trace.recording.event_stats(timeline.event_at):
+        text = stats["name"].dtype
+        yield _keyed(stats, "event_id")
+    if timeline.name_stats.height:
+        types = timeline.kinds["event_type_id"].cast(pl.Int32).gather(timeline.kind).to_frame("owner")
+        in_names = types.with_row_index("event_id").join(timeline.name_stats, on="owner", maintain_order="left_right")
+        in_names = in_names.drop("owner").rename({"event_id": "owner"}).cast({"name": text, "str_value": text})
+        yield _keyed(in_names, "event_id")
+
+
+def _keyed(stats: pl.DataFrame, key: str) -> pl.DataFrame:
+    return stats.rename({"owner": key}).with_columns(is_internal=is_internal_stat(pl.col("name")))
+
+
+BUILDERS: dict[str, Builder] = {
+    "planes": lambda trace, _: [trace.timeline.planes],
+    "lines": lambda trace, _: [trace.timeline.lines],
+    "event_types": lambda trace, _: [trace.timeline.event_types],
+    "events": _events,
+    "event_stats": _event_stats,
+    "event_type_stats": lambda trace, _: [_keyed(trace.recording.event_type_stats(with_bytes=True), "event_type_id")],
+    "plane_stats": lambda trace, _: [_keyed(trace.timeline.plane_stats, "plane_id")],
+}

@@ -1,0 +1,36 @@
+"""The tables with a row for each op that ran."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tfprof_polars.columns.arrays import where
+from tfprof_polars.ingest.profile import Request
+from tfprof_polars.ingest.tables import Builder
+from tfprof_polars.ingest.tables.memory import allocated_by_ops
+from tfprof_polars.ingest.trace import Trace, batch_slices
+
+
+def _ops(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
+    allocated = allocated_by_ops(trace.timeline, trace.spans) if "memory_bytes" in request.columns else None
+    for rows in batch_slices(len(trace.ops)):
+        batch = trace.ops.table(rows, request.columns)
+        yield batch if allocated is None else batch.with_columns(memory_bytes=allocated[rows])
+
+
+def _op_sums(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
+    ids = request.selection.step_ids(trace.steps.table.height)
+    step = trace.ops.step
+    yield trace.ops.sums(slice(None) if ids is None else where((step >= ids.start) & (step < ids.stop)))
+
+
+def _op_traffic(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
+    if trace.traffic.is_empty():
+        return
+    op = ["device", "hlo_module_id", "name"]
+    ops = trace.spans.kinds.select(op).with_columns(trace.timeline.kinds["event_type_id"]).drop_nulls("name")
+    by_op = ops.unique(op, keep="first").join(trace.traffic.drop_nulls(), on="event_type_id")
+    yield by_op.group_by(*op, "resource").agg(pl.col("bytes").sum()).sort(*op, "resource")
+
+
+BUILDERS: dict[str, Builder] = {"ops": _ops, "_op_sums": _op_sums, "op_traffic": _op_traffic}

@@ -1,0 +1,1 @@
+"""The events of any format as neutral columns, and the links between them."""

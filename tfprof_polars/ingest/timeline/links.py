@@ -1,0 +1,108 @@
+"""The links between events of different lines: contexts, kernel launches and thread-pool regions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns import _walks
+from tfprof_polars.columns.arrays import Array, Indices, Longs, unset
+from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.ingest.timeline.kinds import named, stat
+from tfprof_polars.ingest.timeline.roles import Role, on
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
+
+_PROGRAM_LAUNCH = 12  # The one type of context whose ends lie in different processes.
+_CROWD = 64  # A context with this many producers and as many consumers is a constant id, not a link.
+_MIXER = np.int64(0x2545F4914F6CDD1D)
+GET_NEXT = (HostEvent.ITERATOR_GET_NEXT_OP, HostEvent.ITERATOR_GET_NEXT_AS_OPTIONAL_OP)
+
+
+class Ends(NamedTuple):
+    """One end of some links. Ends with equal (space, key) belong together."""
+
+    events: Indices
+    space: Indices
+    key: Longs
+
+
+class Contexts(NamedTuple):
+    """A context is numbered by its first producer's row. Only those with both ends are listed as consumed."""
+
+    producers: Indices
+    produced: Indices
+    consumers: Indices
+    consumed: Indices
+
+
+def match(sources: Ends, targets: Ends) -> tuple[Indices, Indices]:
+    """The first source row with the same (space, key), for each source and each target; -1 if there is none."""
+    count = len(sources.key)
+    first = np.empty(count + len(targets.key), np.int32)
+    space, key = np.concatenate([sources.space, targets.space]), np.concatenate([sources.key, targets.key])
+    _walks.first_equal(space, key, len(first) | 1, first)
+    return first[:count], np.where(first[count:] < count, first[count:], -1)
+
+
+def keyed(events: Indices, key: Array, space: int = 0) -> Ends:
+    return Ends(events, np.full(len(events), space, np.int32), key.astype(np.int64, copy=False))
+
+
+def find_launches(timeline: Timeline) -> Indices:
+    """The host event with the same correlation id as each event of a stream; -1 if there is none."""
+    device_events = timeline.select(on(Role.STREAM))
+    if not len(device_events):
+        return device_events
+    events, ids = timeline.sparse(Stat.CORRELATION_ID)
+    is_host = timeline.are(on(Role.HOST), events)
+    wanted, is_known = timeline.lookup(Stat.CORRELATION_ID, device_events)
+    launches = keyed(events[is_host], ids[is_host])
+    return np.where(is_known, follow(launches.events, match(launches, keyed(device_events, wanted))[1]), -1)
+
+
+def recorded_ends(timeline: Timeline, *, is_producer: bool) -> Ends:
+    """The contexts that events name in their `_p` or `_c` stats. A context's space is its type and process."""
+    processes = timeline.planes["process"].drop_nulls()
+    context_type = stat(Stat.PRODUCER_TYPE if is_producer else Stat.CONSUMER_TYPE).fill_null(0)
+    process = pl.col("process") if is_producer else pl.coalesce(stat(Stat.CONSUMER_PROCESS_ID), "process")
+    process = pl.when(context_type != _PROGRAM_LAUNCH).then(process).fill_null(processes[0] if len(processes) else 0)
+    space = ((process % (1 << 23)) * 256 + context_type % 256).cast(pl.Int32)
+    events, ids = timeline.sparse(Stat.PRODUCER_ID if is_producer else Stat.CONSUMER_ID)
+    return Ends(events, timeline.of_kinds(space, events).to_numpy(), ids)
+
+
+def find_contexts(timeline: Timeline, implied: Sequence[tuple[Ends, Ends]]) -> Contexts:
+    """`implied` has the producers and consumers of each kind of link that only a backend can see."""
+    pairs = [(recorded_ends(timeline, is_producer=True), recorded_ends(timeline, is_producer=False))]
+    for space, (producers, consumers) in enumerate(implied, 1):  # Recorded spaces are never negative.
+        pairs.append((keyed(producers.events, producers.key, -space), keyed(consumers.events, consumers.key, -space)))
+    sources, targets = (Ends(*map(np.concatenate, zip(*ends, strict=True))) for ends in zip(*pairs, strict=True))
+    produced, consumed = match(sources, targets)
+    is_linked = consumed >= 0
+    producer_counts = np.bincount(produced)
+    if producer_counts.max(initial=0) >= _CROWD:
+        consumer_counts = np.bincount(consumed[is_linked], minlength=len(producer_counts))
+        is_linked &= np.minimum(producer_counts, consumer_counts)[consumed] < _CROWD
+    return Contexts(sources.events, produced, targets.events[is_linked], consumed[is_linked])
+
+
+def find_regions(timeline: Timeline) -> tuple[Indices, Indices]:
+    """The events that start and stop each piece of work on a thread pool."""
+    brackets = timeline.placed(
+        timeline.select(named(HostEvent.THREADPOOL_START_REGION, HostEvent.THREADPOOL_STOP_REGION))
+    )
+    is_opening = timeline.are(named(HostEvent.THREADPOOL_START_REGION), brackets)
+    closer = unset(len(brackets))
+    _walks.pair_brackets(take(timeline.line, brackets), is_opening.view(np.uint8), closer)
+    is_closed = closer >= 0
+    return brackets[is_closed], brackets[closer[is_closed]]
+
+
+def keyed_by_stats(timeline: Timeline, condition: pl.Expr, stats: tuple[Stat, Stat]) -> Ends:
+    """The events that meet a condition and have the first of two stats, keyed by both."""
+    events = timeline.select(condition)
+    first, is_known = timeline.lookup(stats[0], events)
+    key = first * _MIXER + timeline.ints(stats[1], events, 0)
+    return keyed(events[is_known], key[is_known])

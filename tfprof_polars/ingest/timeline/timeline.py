@@ -1,0 +1,163 @@
+"""All events of a recording as arrays in span order, and the ways to look things up in them."""
+
+import threading
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns import _walks
+from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask, unset
+from tfprof_polars.columns.gathering import follow, rows_with, take, tally
+from tfprof_polars.columns.nesting import find_parents, span_moves
+from tfprof_polars.columns.series import nullable, positions
+from tfprof_polars.formats.projection import Projection, RawEvents, Sparse, own_stats
+from tfprof_polars.formats.recording import Recording
+from tfprof_polars.ingest.timeline import clock
+from tfprof_polars.ingest.timeline.annotations import annotation_stats
+from tfprof_polars.ingest.timeline.kinds import describe_event_types, describe_kinds, stat
+from tfprof_polars.ingest.timeline.roles import Layout
+from tfprof_polars.ingest.timeline.vocabulary import Stat
+from tfprof_polars.ingest.timeline.wanted_stats import project
+
+
+class Timeline:
+    """An event is an index into `line`, `kind`, `start`, `duration` and `flaws`; it is also the `event_id`."""
+
+    def __init__(self, recording: Recording, layout: Layout, type_stats: pl.DataFrame) -> None:
+        self.planes, self.lines, self.plane_stats = layout
+        projection = project(layout)
+        raw = recording.events(projection)
+        self.name_stats = annotation_stats(recording.event_types["name"])
+        if self.name_stats.height:
+            _add_name_stats(raw, self.name_stats, projection)
+        self.event_types = describe_event_types(recording)
+        self.kinds = describe_kinds(raw, self.planes, self.lines, self.event_types, type_stats)
+        self.has_invalid_text = raw.has_invalid_text
+
+        start_ns = next(iter(layout.plane_stat(Stat.PROFILE_START_TIME)), None)
+        origins, self.origin_ns = clock.line_origins(self.lines["timestamp_ns"].to_list(), raw.line_sizes, start_ns)
+        self.flaws, self.flaw_counts = clock.place_events(raw, origins)
+        self.are_all_placed = not self.flaws.any()
+        self.line_sizes = raw.line_sizes
+        self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
+        self.kind, self.start, self.duration = raw.kind, raw.offset_ps, raw.duration_ps
+        self._own_parts, self._lock = raw.own, threading.Lock()
+        self._own: dict[str, Sparse] = {}
+        self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
+        self._reorder(*span_moves(self.line, self.start, self.duration))
+        self.kind_sizes = tally(self.kind, self.kinds.height)
+        self.flaws[self.select(stat(Stat.IS_ASYNC) != 0)] |= clock.ASYNC
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    @cached_property
+    def parent(self) -> Indices:
+        return find_parents(self.line, self.start, self.duration, self.flaws)
+
+    def kinds_where(self, condition: pl.Expr) -> Mask:
+        return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
+
+    def select(self, condition: pl.Expr | Mask) -> Indices:
+        """The events whose kind meets a condition."""
+        is_wanted = self.kinds_where(condition) if isinstance(condition, pl.Expr) else condition
+        return rows_with(self.kind, is_wanted, self.kind_sizes)
+
+    def are(self, condition: pl.Expr | Mask, events: Indices) -> Mask:
+        """Whether the kind of each event meets a condition."""
+        is_wanted = self.kinds_where(condition) if isinstance(condition, pl.Expr) else condition
+        marks = np.zeros(len(events), np.bool_)
+        if is_wanted.any():
+            _walks.mark_kinds(self.kind, is_wanted.view(np.uint8), events, marks.view(np.uint8))
+        return marks
+
+    def outermost(self, events: Indices) -> Indices:
+        """Those of the events that have no other of them as an ancestor."""
+        if len(events) < 2:
+            return events
+        return np.extract(follow(self.nearest(events), self.parent[events]) < 0, events)
+
+    def placed(self, events: Indices) -> Indices:
+        """Those of the events that have a start."""
+        return events if self.are_all_placed else np.extract(take(self.flaws, events) & clock.NO_START == 0, events)
+
+    def end(self, events: Indices) -> Longs:
+        return take(self.start, events) + take(self.duration, events)
+
+    def of_kinds(self, column: pl.Expr, events: Indices) -> pl.Series:
+        """A column of the kinds, for each of these events."""
+        return self.kinds.select(column).to_series()[positions(take(self.kind, events))]
+
+    def sparse(self, name: str) -> Sparse:
+        with self._lock:
+            if name not in self._own:
+                events, values = Sparse.joined(self._own_parts.pop(name, ()))
+                if self.event_at is not None:
+                    events = self.event_at[events]
+                    if (events[1:] < events[:-1]).any():
+                        ascending = np.argsort(events, kind="stable")
+                        events, values = events[ascending], values[ascending]
+                self._own[name] = Sparse(events, values)
+            return self._own[name]
+
+    def has(self, name: str) -> bool:
+        return len(self.sparse(name).events) > 0
+
+    def drain(self, name: str) -> list[Sparse]:
+        """An own stat in parts of any order, for its only reader. That spares joining them."""
+        parts = self._own_parts.pop(name, [])
+        return (
+            parts
+            if self.event_at is None
+            else [Sparse(take(self.event_at, events), values) for events, values in parts]
+        )
+
+    def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
+        """An own stat of each event, and whether the event has it."""
+        having, values = self.sparse(name)
+        found, is_known = np.zeros(len(events), np.int64), np.zeros(len(events), np.uint8)
+        if len(having):
+            _walks.look_up(having, values.view(np.int64), events, found, is_known)
+        return found.view(values.dtype), is_known.view(np.bool_)
+
+    def ints(self, name: str, events: Indices, default: int = NONE) -> Longs:
+        if not self.has(name):
+            return np.full(len(events), default, np.int64)
+        values, is_known = self.lookup(name, events)
+        if default and not is_known.all():
+            values[~is_known] = default
+        return values
+
+    def series(self, name: str, events: Indices) -> pl.Series:
+        return nullable(*self.lookup(name, events))
+
+    def nearest(self, holders: Indices) -> Indices:
+        """For every event, the position in `holders` of itself or its nearest ancestor that is among them."""
+        found = unset(len(self))
+        found[holders] = np.arange(len(holders))
+        if len(holders):
+            _walks.inherit(self.parent, found)
+        return found
+
+    def _reorder(self, rows: Indices, sources: Indices) -> None:
+        if not len(rows):
+            return
+        for column in (self.kind, self.start, self.duration, self.flaws):
+            column[rows] = column[sources]
+        self.event_at = np.arange(len(self), dtype=np.int32)
+        self.event_at[sources] = rows
+
+
+def _add_name_stats(raw: RawEvents, name_stats: pl.DataFrame, projection: Projection) -> None:
+    """Treat the stats in names like recorded ones, which win where an event has both."""
+    by_type = name_stats.rename({"owner": "event_type_id"}).cast({"event_type_id": pl.UInt32})
+    kinds = raw.kinds.select("event_type_id", owner=pl.row_index().cast(pl.Int32))
+    on_kinds = kinds.join(by_type, on="event_type_id").drop("event_type_id")
+    raw.kind_stats = pl.concat([on_kinds, raw.kind_stats], how="diagonal")
+    events = pl.DataFrame({"kind": raw.kind}).with_columns(owner=pl.row_index())
+    on_events = events.join(on_kinds.rename({"owner": "kind"}), on="kind")
+    for name, added in own_stats(on_events, projection).items():
+        recorded = Sparse.joined(raw.own.get(name, ()))
+        merged, first = np.unique(np.concatenate([recorded.events, added.events]), return_index=True)
+        raw.own[name] = [Sparse(merged, np.concatenate([recorded.values, added.values])[first])]

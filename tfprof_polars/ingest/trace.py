@@ -1,0 +1,79 @@
+"""A recording with its ops and steps worked out: what every table is built from."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import polars as pl
+
+from tfprof_polars.columns.arrays import Indices, unset
+from tfprof_polars.columns.series import nullable, table
+from tfprof_polars.formats.recording import Recording
+from tfprof_polars.formats.wire.messages import DamageError
+from tfprof_polars.ingest.backends.layout import lay_out
+from tfprof_polars.ingest.ops.kinds import describe_ops
+from tfprof_polars.ingest.ops.origins import ORIGINS, describe_modules, read_origins
+from tfprof_polars.ingest.ops.rows import OpRows
+from tfprof_polars.ingest.ops.spans import find_op_spans
+from tfprof_polars.ingest.ops.traffic import read_traffic
+from tfprof_polars.ingest.steps.grouping import find_groups
+from tfprof_polars.ingest.steps.inferred import inferred_steps
+from tfprof_polars.ingest.steps.marked import Steps, marked_steps
+from tfprof_polars.ingest.steps.step_times import StepTimes
+from tfprof_polars.ingest.timeline import links
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.model.diagnostics import Diagnostic
+from tfprof_polars.model.schema import TABLES
+
+_BATCH_ROWS = 1 << 17
+
+
+class Trace:
+    def __init__(self, recording: Recording, notes: Sequence[Diagnostic]) -> None:
+        self.recording, self.notes = recording, list(notes)
+        self.layout = lay_out(recording)
+        self.type_stats = recording.event_type_stats(with_bytes=False)
+        self.timeline = timeline = Timeline(recording, self.layout, self.type_stats)
+        op_kinds = describe_ops(timeline.kinds, describe_modules(recording, self.type_stats), self._read_origins)
+        self.spans = spans = find_op_spans(timeline, op_kinds)
+        self.traffic = self._unless_damaged(lambda: read_traffic(recording, self.type_stats), pl.DataFrame())
+        self.regions = links.find_regions(timeline)
+        groups = find_groups(timeline, spans, self.regions)
+        self.markers = groups.host_markers
+        self.steps = (
+            marked_steps(timeline, spans, groups)
+            or inferred_steps(timeline, spans)
+            or Steps(TABLES["steps"].empty, unset(len(timeline)))
+        )
+
+    @cached_property
+    def ops(self) -> OpRows:
+        return OpRows(self.timeline, self.spans, self.steps.of_event)
+
+    @cached_property
+    def step_times(self) -> StepTimes:
+        return StepTimes(self.timeline, self.spans, self.steps, self.markers, self.regions)
+
+    def spans_of(self, events: Indices) -> pl.DataFrame:
+        """The columns that say when these events happened."""
+        return table(
+            event_id=events,
+            step_id=nullable(self.steps.of_event[events]),
+            start_ps=self.timeline.start[events],
+            duration_ps=self.timeline.duration[events],
+        )
+
+    def _read_origins(self, modules: pl.DataFrame) -> pl.DataFrame:
+        return self._unless_damaged(lambda: read_origins(self.recording, modules), ORIGINS.to_frame())
+
+    def _unless_damaged(self, read: Callable[[], pl.DataFrame], nothing: pl.DataFrame) -> pl.DataFrame:
+        """To the recording an embedded message is only bytes, so damage inside it spoils nothing else."""
+        try:
+            return read()
+        except DamageError:
+            message = "Embedded XLA data is damaged, so XLA ops may lack framework names and memory traffic."
+            self.notes.append(Diagnostic("damaged_hlo", "warning", message))
+            return nothing
+
+
+def batch_slices(count: int) -> list[slice]:
+    return [slice(start, min(start + _BATCH_ROWS, count)) for start in range(0, count, _BATCH_ROWS)]

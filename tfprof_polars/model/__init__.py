@@ -1,0 +1,1 @@
+"""What the tables are, what names a profile, and what a user may ask of one."""

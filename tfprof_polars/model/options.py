@@ -1,0 +1,8 @@
+"""The choices that change how a profile's file is read."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    salvage: bool = False  # Read what is whole of a truncated file.

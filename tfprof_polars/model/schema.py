@@ -1,0 +1,53 @@
+"""All stored tables, and how a frame is made to fit one."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from tfprof_polars.columns.series import is_coded, repeated, table
+from tfprof_polars.model.discovery import discover
+
+FORMAT_VERSION = 1
+
+TABLES = {name: table for topic in discover("tfprof_polars.model.tables", "TABLES") for name, table in topic.items()}
+# The views that an export stores, one file per profile.
+SUMMARY_VIEWS = (
+    *("op_metrics", "op_totals", "framework_op_metrics", "op_type_metrics", "kernel_metrics", "device_utilization"),
+    *("step_summary", "category_summary", "input_ops", "input_time_breakdown", "input_stages", "input_analysis"),
+    *("node_type_summary", "memory_peaks", "function_summary", "advice"),
+)
+
+# These grow with the events, so they are passed on in batches and never kept whole.
+LONG_TABLES = ("event_stats", "events", "ops", "memory_events")
+
+# Private views of sql/ that a timeline answers itself, with far fewer rows than the table that they read.
+_PER_EVENT = ("event_id", "step_id", "memory_bytes", "launch_id", "launch_delay_ps")
+REDUCTIONS = {
+    "_op_sums": pl.Schema(
+        {name: dtype for name, dtype in TABLES["ops"].dtypes.items() if name not in _PER_EVENT}
+        | dict.fromkeys(["end_ps", "last_start_ps", "launches"], pl.Int64())
+    ),
+    "_memory_highs": TABLES["memory_events"].dtypes,
+}
+
+
+def dtypes_of(table: str, columns: Collection[str] | None = None) -> pl.Schema:
+    """Of a stored table or a reduction: all its columns, or those of them that are among `columns`."""
+    dtypes = REDUCTIONS.get(table) or TABLES[table].dtypes
+    return dtypes if columns is None else pl.Schema({name: dtypes[name] for name in dtypes if name in columns})
+
+
+def conform(frame: pl.DataFrame, dtypes: pl.Schema, keeps_codes: bool = False, /, **constants: str) -> pl.DataFrame:
+    """The frame with exactly these columns and types. A column that it lacks is one of `constants`, or NULL.
+
+    With `keeps_codes`, text may stay or become Enum or Categorical.
+    """
+    present = {column.name: column for column in frame.get_columns()}
+
+    def column(name: str, dtype: pl.DataType) -> pl.Series:
+        if name not in present:
+            value = constants.get(name)
+            return repeated(value, pl.Enum([value]) if keeps_codes and value is not None else dtype, frame.height)
+        return present[name] if keeps_codes and is_coded(present[name].dtype) else present[name].cast(dtype)
+
+    return table(**{name: column(name, dtype) for name, dtype in dtypes.items()})

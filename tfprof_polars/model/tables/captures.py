@@ -1,0 +1,31 @@
+"""The tables with a few rows for each profile."""
+
+import polars as pl
+
+from tfprof_polars.model.columns import Column, flag, integer, profile_table, text
+
+TABLES = {
+    "profiles": profile_table(
+        "One host's capture.",
+        path=text("The canonical path or URL of its file, or of the folder of its RunMetadata files."),
+        run_path=text("The canonical path or URL that identifies its run."),
+        format=text("`xspace` or `run_metadata`."),
+        started_at=Column(pl.Datetime("us"), "The profile's origin in UTC, where the file has it."),
+        duration_ps=integer("From the first event's start to the last one's end."),
+        device_type=text("The accelerator's model, as far as the file tells it."),
+        device_count=integer("The accelerators in the file, idle ones too."),
+        framework_versions=text("Such as `jax 0.10.2, jaxlib 0.10.2`, where the file has them."),
+        is_salvaged=flag("Whether the file was cut short and only its whole planes were read."),
+        fingerprint=text("Changes when the file does."),
+    ),
+    "diagnostics": profile_table(
+        "A problem of the capture or of its import.",
+        code=text("A stable name for the kind of problem."),
+        severity=text("`info`, `warning` or `error`."),
+        message=text("What happened, and what to do."),
+    ),
+    "labels": profile_table("A user's label on a profile's run.", key=text("Its name."), value=text("Its value.")),
+    "failures": profile_table(
+        "A file that could not be read.", path=text("Its path or URL."), message=text("The cause.")
+    ),
+}

@@ -1,0 +1,44 @@
+"""What the backends know, as SQL, so that no file of sql/ has to name a vendor."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from tfprof_polars.ingest.backends import backends
+from tfprof_polars.ingest.backends.base import Backend, Chip
+from tfprof_polars.ingest.timeline.roles import Runs
+from tfprof_polars.query.quoting import literal
+
+# A view writes `_is_helper(device)` and the like, and the catalog puts the test in its place.
+_TRAITS: dict[str, Callable[[Backend], bool]] = {
+    "_is_accelerator": lambda backend: backend.is_accelerator,
+    "_is_helper": lambda backend: backend.is_helper,
+    "_runs_on_core": lambda backend: backend.runs is Runs.ON_CORE,
+}
+
+
+def with_traits(sql: str) -> str:
+    def test(call: re.Match[str]) -> str:
+        cases = (
+            f"WHEN regexp_matches({call[2]}, {literal(backend.device_names)}) THEN {_TRAITS[call[1]](backend)}"
+            for backend in backends()
+        )
+        return f"(CASE {' '.join(cases)} END)"
+
+    return re.sub(rf"\b({'|'.join(_TRAITS)})\(([\w.]+)\)", test, sql)
+
+
+def fact_views() -> dict[str, str]:
+    """The text of each, as if it were a file of sql/."""
+    memories = {pair for backend in backends() for pair in backend.memory_peaks.items()}
+    return {
+        "_chips": _view("_chips", Chip._fields, [chip for backend in backends() for chip in backend.chips]),
+        "_memories": _view("_memories", ("stat", "resource"), sorted(memories)),
+    }
+
+
+def _view(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def cell(value: object) -> str:
+        return literal(value) if isinstance(value, str) else "NULL" if value is None else str(value)
+
+    values = ", ".join(f"({', '.join(map(cell, row))})" for row in rows)
+    return f"CREATE VIEW {name} AS\nSELECT * FROM (VALUES {values}) AS facts({', '.join(columns)});"

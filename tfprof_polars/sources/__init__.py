@@ -1,0 +1,1 @@
+"""Finding the profiles and exports under the paths that a user names, and naming their runs."""

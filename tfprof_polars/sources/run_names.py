@@ -1,0 +1,79 @@
+"""Short, unique names for runs, and the choice among runs by name or age."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from tfprof_polars.errors import ProfileError
+from tfprof_polars.model.identity import Identity
+from tfprof_polars.sources.walking import parts
+
+_PLUGIN = ("plugins", "profile")
+
+
+class RunPlace(NamedTuple):
+    parts: tuple[str, ...]  # Its whole path, without plugins/profile.
+    depth: int  # How many of the last parts make its name, if no other run has that.
+
+
+def is_plugin_folder(parts: tuple[str, ...]) -> bool:
+    return parts[-3:-1] == _PLUGIN
+
+
+def place_below(parts: tuple[str, ...], root_depth: int) -> RunPlace:
+    """As TensorBoard would name it, given the first `root_depth` parts as its logdir."""
+    if is_plugin_folder(parts):
+        parts = parts[:-3] + parts[-1:]
+    return RunPlace(parts or ("/",), max(1, len(parts) - root_depth))
+
+
+def place_of(identity: Identity) -> RunPlace:
+    """For a run that already has a name, which it keeps if it can."""
+    name, path = tuple(identity.run.split("/")), place_below(parts(identity.run_path), 0).parts
+    is_named_after_folder = path[-len(name) :] != name and path[-len(name) - 1 : -1] == name
+    return RunPlace(path[: -len(name) - is_named_after_folder] + name, len(name))
+
+
+def name_runs(places: Mapping[str, RunPlace], settled: Mapping[str, str]) -> dict[str, str]:
+    """A name for each run path. Settled runs keep theirs; others that would share one take in parent folders."""
+    depths = {path: place.depth for path, place in places.items() if path not in settled}
+    while True:
+        names = {
+            path: "/".join(places[path].parts[-depth:]) if depth <= len(places[path].parts) else path
+            for path, depth in depths.items()
+        }
+        uses = Counter([*names.values(), *settled.values()])
+        clashing = [path for path, name in names.items() if uses[name] > 1 and depths[path] <= len(places[path].parts)]
+        if not clashing:
+            return names | dict(settled)
+        for path in clashing:
+            depths[path] += 1
+
+
+def choose_runs(identities: Sequence[Identity], pattern: str | None, *, latest: bool) -> set[str]:
+    """The run paths whose name, or a leading folder of it, matches; with `latest` only the newest of them."""
+    chosen = [
+        identity
+        for identity in identities
+        if pattern is None
+        or f"{identity.run}/".startswith(pattern.rstrip("/") + "/")
+        or fnmatchcase(identity.run, pattern)
+        or fnmatchcase(identity.run, pattern + "/*")
+    ]
+    if identities and not chosen:
+        names = sorted({identity.run for identity in identities})
+        raise ProfileError(f"no run matches {pattern}; there is {', '.join(names[:8])}" + ", ..." * (len(names) > 8))
+    return {identity.run_path for identity in ([max(chosen, key=_age)] if latest and chosen else chosen)}
+
+
+def _age(identity: Identity) -> tuple[float, str]:
+    """The time stamp that names a run's folder survives copying; else its file's time must do."""
+    if stamp := re.search(r"/(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)$", identity.run_path):
+        try:
+            return datetime.strptime("".join(stamp.groups()), "%Y%m%d%H%M%S").timestamp(), identity.run
+        except ValueError:
+            pass
+    return int(identity.fingerprint.partition(":")[0]) / 1e9, identity.run

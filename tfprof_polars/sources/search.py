@@ -1,0 +1,230 @@
+"""From the sources that a user names to the profiles and exports that they hold."""
+
+import glob
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from tfprof_polars.errors import TfprofError
+from tfprof_polars.formats.containers import naming
+from tfprof_polars.formats.sniff import Format, detect, read_head
+from tfprof_polars.ingest.profile import Profile
+from tfprof_polars.ingest.readers import Reader, reader_by_contents, reader_by_name
+from tfprof_polars.ingest.runs.reading import read_runs
+from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.layout import MANIFEST
+from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.sources.failures import Failure
+from tfprof_polars.sources.locations import File, canonical, digest, printable
+from tfprof_polars.sources.run_names import RunPlace, is_plugin_folder, place_below
+from tfprof_polars.sources.walking import Entry, expand, kind_of, parts, walk
+
+_RUN_NAME = re.compile(r"(?i)(run[_-]?meta|step[_-]?stats)([^.]*(\.\d+)?|.*\.(pb|bin|txt|textproto))(\.gz)?$")
+_MAYBE_NAME = re.compile(r"(?i)(\.pbtxt|graph[^.]*\.pb|meta[^.]*\.pb)(\.gz)?$")
+_TWIN = re.compile(r"(?i)\.gz$|(?<=\.pb)txt$")
+_OTHER_CONTENTS = {
+    rf"\.duckdb(\.lock)?$|^{re.escape(MANIFEST)}$": "exports, which must be named outright",
+    r"\.(overview_page|input_pipeline|tensorflow_stats|kernel_stats|memory_profile|op_stats)\.": "old profiler results",
+    r"\.json(\.gz)?$": "JSON files such as Chrome traces",
+    r"tfevents": "TensorBoard event files",
+    r"ckpt|^checkpoint$|\.data-\d+-of-|\.index$": "checkpoints",
+    r"\.riegeli$": "Riegeli files",
+    r"(graph.*|saved_model)\.pb(txt)?$": "graphs or saved models",
+    r"": "other files",
+}
+
+
+@dataclass(frozen=True)
+class Capture:
+    """The files of one profile. Its identity has no run name until all runs are known."""
+
+    identity: Identity
+    place: RunPlace
+    files: tuple[File, ...]
+    reader: Reader | None  # None for RunMetadata, which has a file for each run.
+    graphs: tuple[File, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    def read(self, options: ReadOptions) -> Profile:
+        if self.reader is None:
+            return read_runs(self.identity, self.files, self.graphs)
+        with naming(self.files[0]):
+            return self.reader.read(self.identity, self.files[0], options)
+
+
+@dataclass
+class Findings:
+    captures: dict[str, Capture] = field(default_factory=dict)
+    exports: list[str] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    _named_runs: defaultdict[str, list[File]] = field(default_factory=lambda: defaultdict(list))
+
+    def search(self, sources: Iterable[str]) -> "Findings":
+        for source in sources:
+            try:
+                self._add_source(source)
+            except OSError as error:
+                self._fail(source, error.strerror or str(error))
+            except TfprofError as error:
+                self.failures.append(Failure.at(source, str(error)))
+        for folder, files in self._named_runs.items():
+            runs, graphs = self._sort_runs(list(walk(folder, is_deep=False)), is_quiet=True)
+            is_whole = {file.location for file in files} == {file.location for file in runs}
+            self._add_runs(folder, files, graphs, len(parts(folder)), is_whole=is_whole)
+        return self
+
+    def _fail(self, location: str, cause: str) -> None:
+        self.failures.append(Failure.at(location, f"{printable(location)}: {cause}"))
+
+    def _add_source(self, source: str) -> None:
+        kind = kind_of(source)
+        if kind == "file":
+            self._add_file(Entry(source))
+        elif kind == "directory" and _is_dataset(source):
+            self.exports.append(source)
+        elif kind == "directory":
+            self._add_entries(source, list(walk(source)), len(parts(source)))
+        elif glob.has_magic(source) and (matches := expand(source)):
+            self._add_matches(source, matches)
+        else:
+            self._fail(source, "matches nothing" if glob.has_magic(source) else "no such file or folder")
+
+    def _add_matches(self, pattern: str, matches: list[str]) -> None:
+        """A glob is searched like a folder. Files of other names count only if it holds nothing else."""
+        entries: list[Entry] = []
+        exports = []
+        for match in matches:
+            is_folder = kind_of(match) == "directory"
+            if _is_dataset(match) if is_folder else match.lower().endswith(".duckdb"):
+                exports.append(match)
+            else:
+                entries += walk(match) if is_folder else [Entry(match)]
+        self.exports += exports
+        root_depth = len(list(takewhile(lambda part: not glob.has_magic(part), parts(pattern))))
+        if any(reader_by_name(entry.name) for entry in entries) or {*matches} != {e.location for e in entries}:
+            if entries or not exports:
+                self._add_entries(pattern, entries, root_depth)
+        else:
+            for entry in entries:
+                self._add_source(entry.location)
+
+    def _add_file(self, entry: Entry) -> None:
+        file = entry.file()
+        found = detect(head := _head(file))
+        if found is Format.DUCKDB:
+            self.exports.append(entry.location)
+        elif found.is_run:
+            self._named_runs[canonical(entry.folder)].append(file)
+        else:
+            self._add_capture(entry, file, reader_by_contents(head), len(parts(entry.location)), is_alone=False)
+
+    def _add_entries(self, source: str, entries: list[Entry], root_depth: int) -> None:
+        by_folder: defaultdict[str, list[Entry]] = defaultdict(list)
+        is_anything_found = False
+        for entry in entries:
+            if entry.error:
+                is_anything_found = True
+                self._fail(entry.location, entry.error.strerror or str(entry.error))
+            elif not entry.name.startswith("._"):  # macOS leaves one of these beside each file it copies.
+                by_folder[entry.folder].append(entry)
+        for folder, siblings in by_folder.items():
+            captures = _without_twins([entry for entry in siblings if reader_by_name(entry.name)])
+            for entry in captures:
+                if (file := self._file(entry)) and (reader := reader_by_name(entry.name)):
+                    self._add_capture(entry, file, reader, root_depth, is_alone=len(captures) == 1)
+            runs, graphs = self._sort_runs(siblings)
+            if runs:
+                self._add_runs(folder, runs, graphs, root_depth, is_whole=True)
+            is_anything_found |= bool(captures or runs)
+        if not is_anything_found:
+            self._fail(source, f"holds no profile (*.xplane.pb or RunMetadata){_what_else(entries)}")
+
+    def _sort_runs(self, siblings: list[Entry], *, is_quiet: bool = False) -> tuple[list[File], list[File]]:
+        """The RunMetadata files and the GraphDefs of a folder. Only likely names are opened."""
+        runs, graphs = [], []
+        for entry in _without_twins(siblings):
+            is_named_so = bool(_RUN_NAME.search(entry.name))
+            if reader_by_name(entry.name) or not (is_named_so or _MAYBE_NAME.search(entry.name)):
+                continue
+            try:
+                found = detect(head := _head(file := entry.file()))
+            except OSError as error:
+                if is_named_so and not is_quiet:
+                    self._fail(entry.location, error.strerror or str(error))
+                continue
+            if found.is_run:
+                runs.append(file)
+            elif found.is_graph:
+                graphs.append(file)
+            elif is_named_so and not is_quiet:
+                reader = reader_by_contents(head)  # It will say what is wrong.
+                self._add_capture(entry, file, reader, len(parts(entry.location)), is_alone=False)
+        return runs, graphs
+
+    def _file(self, entry: Entry) -> File | None:
+        try:
+            return entry.file()
+        except OSError as error:
+            self._fail(entry.location, error.strerror or str(error))
+            return None
+
+    def _add_capture(self, entry: Entry, file: File, reader: Reader, root_depth: int, *, is_alone: bool) -> None:
+        host = printable(re.sub(reader.endings, "", entry.name, count=1) or entry.name)
+        folder = tuple(map(printable, parts(entry.folder)))
+        is_in_run = is_plugin_folder(folder)
+        place = place_below(folder if is_in_run or is_alone else (*folder, host), root_depth)
+        unpacked = re.sub(r"(?i)\.gz$", "", file.location)  # Gzipping a file in place makes no new profile.
+        run_path = canonical(entry.folder) if is_in_run else unpacked
+        identity = _identity(unpacked, file.location, run_path, host, [file])
+        self.captures.setdefault(identity.profile_id, Capture(identity, place, (file,), reader))
+
+    def _add_runs(self, folder: str, runs: list[File], graphs: list[File], root_depth: int, *, is_whole: bool) -> None:
+        runs = sorted({file.location: file for file in runs}.values(), key=lambda file: _natural_key(file.label))
+        path = canonical(folder)
+        # Some of a folder's runs are another profile than all of them, and must not replace it in a dataset.
+        key = path if is_whole else "\n".join(file.location for file in runs)
+        run_path = path if is_whole else runs[0].location
+        place = place_below(tuple(map(printable, parts(folder))), root_depth)
+        host = re.sub(r"[_.-]*\d*(\..*)?$", "", parts(runs[0].label)[-1], count=1) or place.parts[-1]
+        identity = _identity(key, path, run_path, host, runs + graphs)
+        self.captures.setdefault(identity.profile_id, Capture(identity, place, tuple(runs), None, tuple(graphs)))
+
+
+def _head(file: File) -> bytes:
+    with file.open() as stream:
+        return read_head(stream)
+
+
+def _identity(key: str, path: str, run_path: str, host: str, files: list[File]) -> Identity:
+    versions = digest(repr([(file.location, file.size, file.modified_ns, file.etag) for file in files]))
+    fingerprint = f"{max(file.modified_ns for file in files)}:{versions}"
+    return Identity(digest(key), "", host, printable(path), printable(run_path), fingerprint)
+
+
+def _is_dataset(folder: str) -> bool:
+    return kind_of(f"{folder.rstrip('/')}/{MANIFEST}") == "file"
+
+
+def _without_twins(entries: list[Entry]) -> list[Entry]:
+    """One capture may be there twice: also gzipped, or also as text."""
+    names = {entry.name for entry in entries}
+    return [
+        entry for entry in entries if not ((twin := _TWIN.search(entry.name)) and entry.name[: twin.start()] in names)
+    ]
+
+
+def _natural_key(name: str) -> list[tuple[int, str]]:
+    return [(int(piece), "") if piece.isdecimal() else (-1, piece) for piece in re.split(r"(\d+)", name)]
+
+
+def _what_else(entries: list[Entry]) -> str:
+    kinds = Counter(
+        next(kind for pattern, kind in _OTHER_CONTENTS.items() if re.search(pattern, entry.name)) for entry in entries
+    )
+    listed = [f"{kind} ({count})" for kind, count in kinds.most_common()]
+    return f", only {', '.join(listed)}" if entries else "; it is empty"
