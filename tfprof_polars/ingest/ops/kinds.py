@@ -15,6 +15,7 @@ DESCRIPTIVE = [
     *("side", "device", "hlo_module", "hlo_module_id", "name", "op_type", "hlo_category", "framework_op", "scope"),
     *("source_file", "source_line", "category", "kernel", "grid", "block", "registers", "shared_bytes"),
     *("occupancy_percent", "uses_tensor_cores", "copied_bytes"),
+    *("layer", "phase", "shape", "cost_source", "collective_kind", "group_size", "collective_bytes"),
 ]
 _COLUMNS = pl.Schema(
     {name: TABLES["ops"].dtypes[name] for name in (*DESCRIPTIVE, "flops", "bytes_accessed", "is_eager")}

@@ -56,6 +56,13 @@ TABLES = {
         copied_bytes=integer("The size of a GPU copy."),
         launch_id=integer("The host event that launched the kernel or copy."),
         launch_delay_ps=integer("From the start of that launch to the start on the GPU."),
+        layer=text("The user's own scopes around the op, without those of transformations and loops."),
+        phase=text("`forward`, `backward` or `recompute`, where the file tells."),
+        shape=text("The shape of its result, such as `bf16[8,4096,128]`."),
+        cost_source=text("Where `flops` and `bytes_accessed` come from: `file`, or `model` for our cost model."),
+        collective_kind=text("For a collective, its kind as HLO spells it, such as `all-reduce`."),
+        group_size=integer("For a collective, the number of devices that take part."),
+        collective_bytes=integer("For a collective, the size of the whole, unsharded array of one execution."),
     ),
     "op_traffic": profile_table(
         "The bytes that one execution of a TPU op moves in one memory.",
