@@ -1,5 +1,6 @@
--- How close does each op come to its device's limits? One row per device op; NULL where the file has no counts.
--- Rates use time, not self time, since a loop's counts include its body.
+-- How close does each op come to its device's limits? One row per device op; NULL where its counts are unknown.
+-- Rates use time, not self time, since a loop's counts include its body. A `-start` or `-done` op has no figures,
+-- since its work goes on outside its own time.
 CREATE VIEW roofline AS
 WITH peaks AS (
     SELECT profile_id, device, 'HBM' AS resource, peak_gigabytes_per_second AS peak FROM devices
@@ -11,8 +12,10 @@ WITH peaks AS (
 rates AS (
     SELECT
         *,
-        1e3 * flops / nullif(time_ps, 0) AS flop_rate,
-        1e3 * bytes_accessed / nullif(time_ps, 0) AS byte_rate
+        regexp_matches(concat(hlo_category, ' ', name), '-(start|done)([ .]|$)') AS is_half,
+        CASE WHEN NOT is_half THEN nullif(time_ps, 0) END AS working_ps,
+        1e3 * flops / working_ps AS flop_rate,
+        1e3 * bytes_accessed / working_ps AS byte_rate
     FROM op_metrics
     WHERE side = 'device'
 ),
@@ -21,7 +24,7 @@ traffic AS (
     SELECT
         profile_id, device, hlo_module_id, name,
         coalesce(resource, 'HBM') AS resource,
-        coalesce(1e3 * bytes * occurrences / nullif(time_ps, 0), byte_rate) AS rate
+        coalesce(1e3 * bytes * occurrences / working_ps, byte_rate) AS rate
     FROM rates LEFT JOIN op_traffic USING (profile_id, device, hlo_module_id, name)
 ),
 memories AS (
@@ -39,7 +42,7 @@ SELECT
     flop_rate AS gigaflops_per_second,  -- The compute rate achieved.
     byte_rate AS gigabytes_per_second,  -- The bandwidth achieved, over all memories, in units of 10^9 bytes.
     hbm_rate AS hbm_gigabytes_per_second,  -- The part of that in main memory.
-    flops / nullif(bytes_accessed, 0) AS flops_per_byte,  -- The operational intensity.
+    CASE WHEN NOT is_half THEN flops / nullif(bytes_accessed, 0) END AS flops_per_byte,  -- The operational intensity.
     100 * flop_rate / peak_gigaflops_per_second AS compute_percent,  -- The compute rate as a share of the peak.
     memory_percent,  -- The busiest memory's bandwidth as a share of its peak.
     CASE

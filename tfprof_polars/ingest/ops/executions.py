@@ -39,11 +39,12 @@ def count_executions(timeline: Timeline, spans: OpSpans, step: Indices) -> Execu
 def _first_kernels(timeline: Timeline, spans: OpSpans, rows: Indices, step: Indices) -> Indices:
     op_key = pl.struct("device", "hlo_module", "hlo_module_id", "name")
     is_anonymous = pl.col("instruction").is_null() & pl.col("framework_op").is_null()
+    stands_alone = is_anonymous | pl.col("is_graph_node").fill_null(False)  # A graph's kernels share one launch.
     numbers = spans.kinds.select(
         op=op_key.rank("dense").cast(pl.Int32),
         kernel=pl.struct(op_key, "kernel", "grid", "block").rank("dense").cast(pl.Int32),
         is_xla=pl.col("instruction").is_not_null(),
-        is_anonymous=is_anonymous,
+        stands_alone=stands_alone,
     ).with_columns(has_several=pl.col("kernel").n_unique().over("op") > 1)
 
     def of_ops(name: str) -> Array:
@@ -56,8 +57,10 @@ def _first_kernels(timeline: Timeline, spans: OpSpans, rows: Indices, step: Indi
     line = take(timeline.line, events)
     follows_itself = np.append(False, (op[1:] == op[:-1]) & (line[1:] == line[:-1])).view(np.uint8)
     scope = np.where(
-        take(numbers["is_anonymous"].to_numpy(), kind), events, _launch_scopes(timeline, spans, rows, kind)
+        take(numbers["stands_alone"].to_numpy(), kind), events, _launch_scopes(timeline, spans, rows, kind)
     )
+    # Without a launch scope, the order of an XLA op's kernels tells its executions apart, even across a step's end.
+    step = np.where(take(numbers["is_xla"].to_numpy(), kind) & (scope < 0), np.int32(0), step)
     first, order = unset(len(rows)), np.argsort(spans.start[rows], kind="stable")
     flags = follows_itself, of_ops("is_xla"), of_ops("has_several")
     _sweeps.find_executions(order, op, kernel, scope, step, *flags, first)

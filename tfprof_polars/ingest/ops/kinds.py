@@ -6,6 +6,7 @@ import polars as pl
 
 from tfprof_polars.ingest.backends import backends, xla
 from tfprof_polars.ingest.backends.host import host_category
+from tfprof_polars.ingest.ops.graphs import with_own_instructions
 from tfprof_polars.ingest.timeline.op_names import parse_op_names, scope_of
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
 from tfprof_polars.model.categories import STEP_CATEGORIES
@@ -20,7 +21,7 @@ DESCRIPTIVE = [
 _COLUMNS = pl.Schema(
     {name: TABLES["ops"].dtypes[name] for name in (*DESCRIPTIVE, "flops", "bytes_accessed", "is_eager")}
     | {"kind": pl.UInt32(), "instruction": pl.String(), "provenance": pl.String()}
-    | {"trusts_provenance": pl.Boolean(), "fallback_type": pl.String()}
+    | {"trusts_provenance": pl.Boolean(), "fallback_type": pl.String(), "is_graph_node": pl.Boolean()}
 )
 
 
@@ -58,6 +59,7 @@ def _with_origins(
         hlo_module_id=pl.coalesce("hlo_module_id", id_by_name),
     )
     origins = read_origins(modules.join(ops, on="hlo_module_id", how="semi", maintain_order="left"))
+    ops = with_own_instructions(ops, origins)
     ops = ops.join(origins, on=["hlo_module_id", "instruction"], how="left", suffix="_hlo", maintain_order="left")
     from_hlo = pl.format("{}:{}", "op_name", pl.col("op_type_hlo").fill_null(""))
     provenance = pl.coalesce(pl.when("trusts_provenance").then("provenance"), from_hlo, "provenance")
