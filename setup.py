@@ -6,6 +6,7 @@ from setuptools import Extension, find_packages, setup
 extensions = cythonize(
     [
         Extension("tfprof_polars.formats.wire._scanner", ["tfprof_polars/formats/wire/_scanner.pyx"], language="c++"),
+        Extension("tfprof_polars.formats.json_trace._scanner", ["tfprof_polars/formats/json_trace/_scanner.pyx"]),
         Extension("tfprof_polars.columns._walks", ["tfprof_polars/columns/_walks.py"]),
         Extension("tfprof_polars.columns._sweeps", ["tfprof_polars/columns/_sweeps.py"]),
     ],
@@ -14,14 +15,14 @@ extensions = cythonize(
     compiler_directives={"annotation_typing": False, "boundscheck": False, "infer_types": True, "wraparound": False},
 )
 for extension in extensions:
-    extension.optional = True  # Without a compiler, the protobuf decoder and the plain .py files take over.
+    extension.optional = True  # Without a compiler, protobuf, json and the plain .py files take over.
 
 setup(
     packages=[*find_packages(include=["tfprof_polars*"]), "tfprof_polars.sql"],
     package_dir={"tfprof_polars": "tfprof_polars", "tfprof_polars.sql": "sql"},
     package_data={
         "": ["py.typed", "*.pxd", "*.pxi", "*.pyi", "*.pyx", "*.jinja"],
-        "tfprof_polars.sql": ["*.sql", "checkers/*.sql"],
+        "tfprof_polars.sql": ["*.sql", "*/*.sql"],
     },
     include_package_data=False,
     ext_modules=extensions,

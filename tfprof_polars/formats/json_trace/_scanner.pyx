@@ -1,0 +1,275 @@
+# distutils: language = c++
+# cython: cdivision=True, initializedcheck=False
+"""Bounds-checked reading of trace JSON into the columns that document.py describes, a block at a time, without the GIL.
+
+An *item* is an event or another member of the document. One that a block cuts is read again with the next block.
+"""
+
+cimport cython
+from libc.stdint cimport INT64_MIN, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcmp, memcpy, strlen
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+import numpy as np
+
+ctypedef const uint8_t* Cursor
+
+include "_tokens.pxi"
+include "../wire/_distinct.pxi"
+
+cdef enum:
+    HEAD, TEXT, FIXED_INT, FIXED_REAL, INT, REAL
+
+cdef enum:
+    AT_START, AT_FIRST_MEMBER, AFTER_MEMBER, AT_FIRST_EVENT, AFTER_EVENT, AT_END
+
+cdef enum:
+    STRING, NUMBER, OTHER, NOTHING
+
+cdef int64_t MOST_DURATION_US = 4000000000000LL
+
+
+cdef object array_of(const void* start, size_t count, dtype):
+    array = np.empty(count, dtype)
+    cdef uint8_t[::1] target = array.view(np.uint8)
+    if count:
+        memcpy(&target[0], start, target.shape[0])
+    return array
+
+
+@cython.final
+cdef class Scanner:
+    cdef Input source
+    cdef int state, levels
+    cdef int64_t longest
+    cdef bint is_bare
+    cdef readonly bint has_events
+    cdef Distinct forms, texts, reals, keys
+    cdef int32_t describing_count  # The describing keys come first in `keys`.
+    cdef vector[int32_t] fields  # Four numbers a row: form, type, key and text.
+    cdef vector[string] members  # Keys and values in turn.
+
+    # Of the current block:
+    cdef vector[int32_t] form_column, picoseconds
+    cdef vector[int64_t] microseconds, durations, numbers
+
+    # Of the current event:
+    cdef vector[uint8_t] form  # For each field its type, the sizes of its key and text, and then those.
+    cdef size_t form_size
+    cdef vector[int64_t] own_numbers
+    cdef Time start
+    cdef int64_t duration
+    cdef string key_room, text_room, json
+    cdef int value_type
+    cdef Text value
+
+    def __init__(self, describing, int depth, int64_t longest):
+        self.forms, self.texts, self.reals, self.keys = Distinct(), Distinct(), Distinct(), Distinct()
+        self.levels, self.longest = depth, longest
+        self.form.resize(256)
+        for key in describing:
+            self.keys.number(<bytes>key, len(key))
+        self.describing_count = self.keys.texts.size()
+
+    def scan(self, const uint8_t[::1] block):
+        """Read the block's whole items. Returns the bytes used, the fault and its offset, and the events' columns."""
+        cdef Cursor base = &block[0], end = base + block.shape[0], at = base, after
+        self.source.fault, self.source.fault_at = NO_FAULT, end
+        with nogil:
+            while True:
+                at = skip_space(at, end)
+                if at == end and self.state == AT_END:
+                    break
+                self.source.end = at + min(end - at, self.longest)
+                after = self.read_item(at)
+                if after == NULL:
+                    if self.source.fault == CUT and self.source.end < end:
+                        self.source.fault, self.source.fault_at = LONG, at
+                    break
+                at = after
+        count = self.form_column.size()
+        columns = (
+            array_of(self.form_column.data(), count, np.int32),
+            array_of(self.microseconds.data(), count, np.int64),
+            array_of(self.picoseconds.data(), count, np.int32),
+            array_of(self.durations.data(), count, np.int64),
+            array_of(self.numbers.data(), self.numbers.size(), np.int64),
+        )
+        self.form_column.clear()
+        self.microseconds.clear()
+        self.picoseconds.clear()
+        self.durations.clear()
+        self.numbers.clear()
+        return at - base, self.source.fault, self.source.fault_at - base, columns
+
+    def tables(self):
+        """The number of forms, their fields, the texts that those refer to, the reals, and the other members."""
+        fields = array_of(self.fields.data(), self.fields.size(), np.int32).reshape(-1, 4)
+        return self.forms.texts.size(), fields, self.texts.texts, self.reals.texts, self.members
+
+    cdef Cursor read_item(self, Cursor at) except? NULL nogil:
+        cdef Input* source = &self.source
+        cdef bint is_in_events = self.state == AT_FIRST_EVENT or self.state == AFTER_EVENT
+        if self.state == AT_START and (is_next(at, source.end, c'{') or is_next(at, source.end, c'[')):
+            self.is_bare = self.has_events = at[0] == c'['
+            self.state = AT_FIRST_EVENT if self.is_bare else AT_FIRST_MEMBER
+            return at + 1
+        if self.state == AT_START or self.state == AT_END:
+            return fail(source, at)
+        if is_next(at, source.end, c']' if is_in_events else c'}'):
+            self.state = AFTER_MEMBER if is_in_events and not self.is_bare else AT_END
+            return at + 1
+        if self.state == AFTER_EVENT or self.state == AFTER_MEMBER:
+            at = expect(source, at, c',')
+            if at == NULL:
+                return NULL
+        if not is_in_events:
+            return self.read_member(at)
+        at = self.read_event(at) if is_next(at, source.end, c'{') else self.read_value(at, self.levels)
+        if at != NULL:
+            self.state = AFTER_EVENT
+        return at
+
+    cdef Cursor read_member(self, Cursor at) except? NULL nogil:
+        cdef Text key
+        at = self.read_key(at, &key, True)
+        if at == NULL:
+            return NULL
+        if equals(key, b"traceEvents") and is_next(at, self.source.end, c'['):
+            self.state, self.has_events = AT_FIRST_EVENT, True
+            return at + 1
+        self.json.clear()
+        at = copy_value(&self.source, at, self.levels, self.json, self.text_room)
+        if at != NULL:
+            self.members.push_back(string(<const char*>key.start, key.size))
+            self.members.push_back(self.json)
+            self.state = AFTER_MEMBER
+        return at
+
+    cdef inline Cursor read_key(self, Cursor at, Text* key, bint is_first) except? NULL nogil:
+        """From the comma before it to the start of its value."""
+        if not is_first:
+            at = expect(&self.source, at, c',')
+        if at != NULL:
+            at = read_string(&self.source, at, key, self.key_room)
+        return at if at == NULL else expect(&self.source, at, c':')
+
+    cdef inline Cursor read_value(self, Cursor at, int levels) except? NULL nogil:
+        cdef Cursor start = at
+        if is_next(at, self.source.end, c'"'):
+            self.value_type = STRING
+            return read_string(&self.source, at, &self.value, self.text_room)
+        if is_digit(at + is_next(at, self.source.end, c'-'), self.source.end):
+            at = skip_scalar(&self.source, at)
+            if at != NULL:
+                self.value_type, self.value = NUMBER, Text(start, at - start)
+            return at
+        self.json.clear()
+        at = copy_value(&self.source, at, levels, self.json, self.text_room)
+        self.value = text_of(self.json)
+        self.value_type = NOTHING if equals(self.value, b"null") else OTHER
+        return at
+
+    cdef Cursor read_event(self, Cursor at) except? NULL nogil:
+        cdef Text key
+        cdef Cursor first = skip_space(at + 1, self.source.end)
+        self.form_size, self.start, self.duration = 0, Time(INT64_MIN, 0), INT64_MIN
+        self.own_numbers.clear()
+        at = first
+        while not is_next(at, self.source.end, c'}'):
+            at = self.read_key(at, &key, at == first)
+            if at == NULL:
+                return NULL
+            if equals(key, b"args") and is_next(at, self.source.end, c'{'):
+                at = self.read_arguments(at)
+            else:
+                at = self.read_value(at, self.levels - 1)
+                if at != NULL and self.value_type <= NUMBER:
+                    self.note_head(key)
+            if at == NULL:
+                return NULL
+            at = skip_space(at, self.source.end)
+        self.keep_event()
+        return at + 1
+
+    cdef Cursor read_arguments(self, Cursor at) except? NULL nogil:
+        cdef Text key
+        cdef Cursor first = skip_space(at + 1, self.source.end)
+        at = first
+        while not is_next(at, self.source.end, c'}'):
+            at = self.read_key(at, &key, at == first)
+            if at != NULL:
+                at = self.read_value(at, self.levels - 2)
+            if at == NULL:
+                return NULL
+            if self.value_type != NOTHING:
+                self.note_argument(key)
+            at = skip_space(at, self.source.end)
+        return at + 1
+
+    cdef inline int note_head(self, Text key) except -1 nogil:
+        cdef Time time
+        if equals(key, b"ts") or equals(key, b"dur"):
+            if self.value_type == NUMBER or is_number(self.value):
+                time = to_time(self.value)
+                if key.size == 2:
+                    self.start = time
+                else:
+                    time.microseconds = max(-MOST_DURATION_US, min(time.microseconds, MOST_DURATION_US))
+                    self.duration = time.microseconds * 1000000 + time.picoseconds
+        elif (
+            equals(key, b"ph") or equals(key, b"cat") or equals(key, b"name")
+            or equals(key, b"pid") or equals(key, b"tid")
+        ):
+            self.add_field(HEAD, key, self.value)
+        return 0
+
+    cdef inline int note_argument(self, Text key) except -1 nogil:
+        """XLA puts its numbers in quotes. There a real needs a point, so that a hash such as `12e34` stays text."""
+        cdef Text value = self.value
+        cdef int64_t number
+        cdef bint is_quoted = self.value_type == STRING and is_number(value) and not equals(key, b"name")
+        if self.value_type != NUMBER and not is_quoted:
+            return self.add_field(TEXT, key, value)
+        cdef bint is_integer = to_integer(value, &number)
+        if is_quoted and not is_integer and memchr(value.start, c'.', value.size) == NULL:
+            return self.add_field(TEXT, key, value)
+        if self.keys.number(key.start, key.size) < self.describing_count:
+            return self.add_field(FIXED_INT if is_integer else FIXED_REAL, key, value)
+        self.own_numbers.push_back(number if is_integer else self.reals.number(value.start, value.size))
+        return self.add_field(INT if is_integer else REAL, key, Text(value.start, 0))
+
+    cdef inline int add_field(self, uint8_t field_type, Text key, Text text) except -1 nogil:
+        cdef uint32_t key_size = key.size, text_size = text.size
+        cdef size_t size = self.form_size + 9 + key.size + text.size
+        if size > self.form.size():
+            self.form.resize(2 * size)
+        cdef uint8_t* at = self.form.data() + self.form_size
+        at[0] = field_type
+        memcpy(at + 1, &key_size, 4)
+        memcpy(at + 5, &text_size, 4)
+        memcpy(at + 9, key.start, key.size)
+        memcpy(at + 9 + key.size, text.start, text.size)
+        self.form_size = size
+        return 0
+
+    cdef int keep_event(self) except -1 nogil:
+        cdef size_t known = self.forms.texts.size()
+        cdef int32_t form = self.forms.number(self.form.data(), self.form_size)
+        cdef Cursor at = self.form.data()
+        cdef uint32_t key_size, text_size
+        while self.forms.texts.size() > known and at < self.form.data() + self.form_size:
+            memcpy(&key_size, at + 1, 4)
+            memcpy(&text_size, at + 5, 4)
+            self.fields.push_back(form)
+            self.fields.push_back(at[0])
+            self.fields.push_back(self.texts.number(at + 9, key_size))
+            self.fields.push_back(self.texts.number(at + 9 + key_size, text_size))
+            at += 9 + key_size + text_size
+        self.form_column.push_back(form)
+        self.microseconds.push_back(self.start.microseconds)
+        self.picoseconds.push_back(self.start.picoseconds)
+        self.durations.push_back(self.duration)
+        self.numbers.insert(self.numbers.end(), self.own_numbers.begin(), self.own_numbers.end())
+        return 0

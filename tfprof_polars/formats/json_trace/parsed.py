@@ -1,0 +1,212 @@
+"""The same columns by way of Python's `json`: slow, and with the whole text in memory."""
+
+import codecs
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from decimal import ROUND_HALF_UP, Context, Decimal
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.formats.json_trace.document import (
+    FIELDS,
+    MOST_DURATION_US,
+    MOST_MICROSECONDS,
+    NO_TIME,
+    Document,
+    Fault,
+    Field,
+)
+from tfprof_polars.model import limits
+
+_SPACE = re.compile(r"[ \t\n\r]*")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_HALF_PAIR = re.compile("[\ud800-\udfff]")
+_HEADS = ("ph", "cat", "name", "pid", "tid")
+_Row = tuple[Field, str, str]
+
+
+class _Number(str):
+    """A number's own digits."""
+
+
+class _Word(str):
+    """`NaN` or an infinity."""
+
+
+class _Object(list[tuple[str, object]]):
+    """Its members, repeated keys too."""
+
+
+class _FaultError(Exception):
+    pass
+
+
+_DECODER = json.JSONDecoder(
+    parse_float=_Number, parse_int=_Number, parse_constant=_Word, object_pairs_hook=_Object, strict=False
+)
+
+
+def read(blocks: Iterable[bytes], describing: Collection[str]) -> Document:
+    parser, events = _Parser(b"".join(blocks).decode(errors="replace")), _Events(describing)
+    fault = None
+    try:
+        for event in parser.events():
+            events.add(event)
+    except _FaultError as error:
+        fault = error.args[0]
+    form, microseconds, picoseconds, duration = np.array(events.rows, np.int64).reshape(-1, 4).T.copy()
+    fields = [(number, *row) for number, rows in enumerate(events.forms) for row in rows]
+    return Document(
+        form.astype(np.int32),
+        microseconds,
+        picoseconds.astype(np.int32),
+        duration,
+        np.array(events.numbers, np.uint64).view(np.int64),
+        reals=pl.Series(events.reals, dtype=pl.Float64),
+        fields=pl.DataFrame(fields, FIELDS, orient="row"),
+        form_count=len(events.forms),
+        members=parser.members,
+        has_events=parser.has_events,
+        fault=fault,
+        fault_at=len(parser.text[: parser.at].encode()),
+    )
+
+
+class _Parser:
+    """Steps through the outer object and the array of events, so that the events before a fault are kept."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.at = text, int(text.startswith(codecs.BOM_UTF8.decode()))
+        self.members: dict[str, str] = {}
+        self.has_events = False
+
+    def events(self) -> Iterator[_Object]:
+        if self._next() == "[":
+            yield from self._array()
+        else:
+            for _ in self._items("{}"):
+                self._require(self._next() == '"')
+                key = _whole(str(self._value()))
+                self._pass(":")
+                if key == "traceEvents" and self._next() == "[":
+                    yield from self._array()
+                else:
+                    self.members[key] = _compact(self._value())
+        self._require(not self._next())
+
+    def _array(self) -> Iterator[_Object]:
+        self.has_events = True
+        for _ in self._items("[]"):
+            if isinstance(event := self._value(), _Object):
+                yield event
+
+    def _items(self, brackets: str) -> Iterator[None]:
+        self._pass(brackets[0])
+        if self._next() != brackets[1]:
+            yield
+            while self._next() == ",":
+                self._pass(",")
+                yield
+        self._pass(brackets[1])
+
+    def _value(self) -> object:
+        self._next()
+        try:
+            value, end = _DECODER.raw_decode(self.text, self.at)
+        except json.JSONDecodeError as error:
+            self.at = len(self.text) if error.msg.startswith("Unterminated") else error.pos
+            raise self._fault() from None
+        except RecursionError:
+            raise _FaultError(Fault.DEEP) from None
+        if end - self.at > limits.JSON_VALUE_BYTES:
+            raise _FaultError(Fault.LONG)
+        if _is_deeper(value, limits.JSON_DEPTH):
+            raise _FaultError(Fault.DEEP)
+        self.at = end
+        return value
+
+    def _next(self) -> str:
+        if space := _SPACE.match(self.text, self.at):
+            self.at = space.end()
+        return self.text[self.at : self.at + 1]
+
+    def _pass(self, mark: str) -> None:
+        self._require(self._next() == mark)
+        self.at += 1
+
+    def _require(self, condition: bool) -> None:
+        if not condition:
+            raise self._fault()
+
+    def _fault(self) -> _FaultError:
+        return _FaultError(Fault.BROKEN if self.at < len(self.text) else Fault.CUT)
+
+
+class _Events:
+    def __init__(self, describing: Collection[str]) -> None:
+        self._describing = describing
+        self.forms: dict[tuple[_Row, ...], int] = {}
+        self.rows: list[tuple[int, int, int, int]] = []
+        self.numbers: list[int] = []
+        self.reals: list[float] = []
+
+    def add(self, event: _Object) -> None:
+        fields: list[_Row] = []
+        start, duration = (NO_TIME, 0), NO_TIME
+        for key, value in event:
+            if key == "args" and isinstance(value, _Object):
+                fields += (self._argument(_whole(name), one) for name, one in value if one is not None)
+            elif not isinstance(value, str) or isinstance(value, _Word):
+                continue
+            elif key in _HEADS:
+                fields.append((Field.HEAD, key, _whole(value)))
+            elif key == "ts" and _NUMBER.fullmatch(value):
+                start = _time(value)
+            elif key == "dur" and _NUMBER.fullmatch(value):
+                whole, rest = _time(value)
+                duration = max(-MOST_DURATION_US, min(whole, MOST_DURATION_US)) * 10**6 + rest
+        self.rows.append((self.forms.setdefault(tuple(fields), len(self.forms)), *start, duration))
+        limits.refuse_above(len(self.rows), limits.EVENTS, "events or more")
+
+    def _argument(self, key: str, value: object) -> _Row:
+        if not isinstance(value, str):
+            return Field.TEXT, key, _compact(value)
+        is_integer = bool(_INTEGER.fullmatch(value)) and -(1 << 63) <= int(value) < 1 << 64
+        is_quoted = key != "name" and _NUMBER.fullmatch(value) and (is_integer or "." in value)
+        if not isinstance(value, _Number) and not is_quoted:
+            return Field.TEXT, key, _whole(value)
+        if key in self._describing:
+            return Field.FIXED_INT if is_integer else Field.FIXED_REAL, key, str(value)
+        self.numbers.append(int(value) % (1 << 64) if is_integer else len(self.reals))
+        if not is_integer:
+            self.reals.append(float(value))
+        return Field.INT if is_integer else Field.REAL, key, ""
+
+
+def _time(number: str) -> tuple[int, int]:
+    exact = Context(prec=len(number) + 30, rounding=ROUND_HALF_UP, traps=[])
+    magnitude = min(exact.create_decimal(number.lstrip("-")), Decimal(MOST_MICROSECONDS))
+    whole, rest = divmod(int(exact.to_integral_value(exact.scaleb(magnitude, 6))), 10**6)
+    return (-whole, -rest) if number.startswith("-") else (whole, rest)
+
+
+def _whole(text: str) -> str:
+    return _HALF_PAIR.sub("\ufffd", str(text))
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, list):
+        return False
+    inner = [member for _, member in value] if isinstance(value, _Object) else value
+    return levels == 0 or any(_is_deeper(one, levels - 1) for one in inner)
+
+
+def _compact(value: object) -> str:
+    if isinstance(value, _Object):
+        return "{" + ",".join(f"{_compact(key)}:{_compact(member)}" for key, member in value) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_compact, value))}]"
+    return str(value) if isinstance(value, _Number | _Word) else _whole(json.dumps(value, ensure_ascii=False))
