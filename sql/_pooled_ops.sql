@@ -15,6 +15,7 @@ SELECT
     min(op_type) AS op_type,
     min(framework_op) AS framework_op,
     min(scope) AS scope,
+    CASE WHEN min(layer) = max(layer) THEN min(layer) END AS layer,
     count(DISTINCT op_metrics.profile_id) AS hosts,
     sum(occurrences)::BIGINT AS occurrences,
     sum(time_ps)::BIGINT AS time_ps,

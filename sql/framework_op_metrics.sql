@@ -25,8 +25,8 @@ SELECT
     max(occurrences)::BIGINT AS occurrences,  -- The greatest count among the device ops that it became.
     sum(time_ps)::BIGINT AS time_ps,
     sum(self_time_ps)::BIGINT AS self_time_ps,
-    sum(flops)::BIGINT AS flops,
-    sum(bytes_accessed)::BIGINT AS bytes_accessed,
+    try_cast(sum(flops) AS BIGINT) AS flops,
+    try_cast(sum(bytes_accessed) AS BIGINT) AS bytes_accessed,
     sum(self_time_ps)::BIGINT / 1e9 AS self_time_ms,
     100 * sum(self_time_ps) / nullif(total_ps, 0) AS total_time_percent,  -- Its share of the side, idle time included.
     100 * sum(self_time_ps) / nullif(op_ps, 0) AS op_time_percent  -- Its share of the side without idle time.

@@ -12,9 +12,13 @@ SELECT
     sum(self_ps)::BIGINT AS self_time_ps,  -- That time, less the time inside other ops.
     (sum(duration_ps) - sum(self_ps))::BIGINT AS children_time_ps,  -- The time inside other ops.
     min(min_time_ps) AS min_time_ps,  -- The shortest execution.
-    sum(flops)::BIGINT AS flops,
-    sum(bytes_accessed)::BIGINT AS bytes_accessed,
-    sum(self_ps)::BIGINT / 1e9 AS self_time_ms  -- The self time again, for tools that round large integers.
+    try_cast(sum(flops) AS BIGINT) AS flops,
+    try_cast(sum(bytes_accessed) AS BIGINT) AS bytes_accessed,
+    sum(self_ps)::BIGINT / 1e9 AS self_time_ms,  -- The self time again, for tools that round large integers.
+    CASE WHEN min(layer) = max(layer) THEN min(layer) END AS layer,  -- Its layer; NULL if it ran in several.
+    CASE WHEN min(phase) = max(phase) THEN min(phase) END AS phase,  -- Its phase; NULL if it ran in several.
+    CASE WHEN min(shape) = max(shape) THEN min(shape) END AS shape,  -- Its result's shape; NULL if it had several.
+    CASE WHEN min(cost_source) = max(cost_source) THEN min(cost_source) END AS cost_source
 FROM ops
 GROUP BY profile_id, run, host, side, device, hlo_module, hlo_module_id, name
 ORDER BY run, host, profile_id, side, self_time_ps DESC NULLS LAST, name, device, hlo_module, hlo_module_id;

@@ -35,7 +35,7 @@ TWINS = {
         ("ops",),
         (
             *(*_OP, "device", "hlo_module", "hlo_category", "framework_op", "scope", "is_eager"),
-            *("duration_ps", "min_time_ps", "flops", "bytes_accessed"),
+            *("duration_ps", "min_time_ps", "flops", "bytes_accessed", "layer", "phase", "shape", "cost_source"),
         ),
     ),
     "device_utilization": Twin(metrics.device_utilization, ("ops",), (*_PROFILE, "device", "start_ps", "duration_ps")),

@@ -10,8 +10,8 @@ from tfprof_polars.columns.series import nullable, table
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.wire.messages import DamageError
 from tfprof_polars.ingest.backends.layout import lay_out
+from tfprof_polars.ingest.hlo.modules import Modules
 from tfprof_polars.ingest.ops.kinds import describe_ops
-from tfprof_polars.ingest.ops.origins import ORIGINS, describe_modules, read_origins
 from tfprof_polars.ingest.ops.rows import OpRows
 from tfprof_polars.ingest.ops.spans import find_op_spans
 from tfprof_polars.ingest.ops.traffic import read_traffic
@@ -33,7 +33,8 @@ class Trace:
         self.layout = lay_out(recording)
         self.type_stats = recording.event_type_stats(with_bytes=False)
         self.timeline = timeline = Timeline(recording, self.layout, self.type_stats)
-        op_kinds = describe_ops(timeline.kinds, describe_modules(recording, self.type_stats), self._read_origins)
+        self.modules = Modules(recording, self.type_stats, self.notes)
+        op_kinds = describe_ops(timeline.kinds, self.modules)
         self.spans = spans = find_op_spans(timeline, op_kinds)
         self.traffic = self._unless_damaged(lambda: read_traffic(recording, self.type_stats), pl.DataFrame())
         self.regions = links.find_regions(timeline)
@@ -62,15 +63,12 @@ class Trace:
             duration_ps=self.timeline.duration[events],
         )
 
-    def _read_origins(self, modules: pl.DataFrame) -> pl.DataFrame:
-        return self._unless_damaged(lambda: read_origins(self.recording, modules), ORIGINS.to_frame())
-
     def _unless_damaged(self, read: Callable[[], pl.DataFrame], nothing: pl.DataFrame) -> pl.DataFrame:
         """To the recording an embedded message is only bytes, so damage inside it spoils nothing else."""
         try:
             return read()
         except DamageError:
-            message = "Embedded XLA data is damaged, so XLA ops may lack framework names and memory traffic."
+            message = "Embedded XLA data is damaged, so XLA ops may lack their memory traffic."
             self.notes.append(Diagnostic("damaged_hlo", "warning", message))
             return nothing
 

@@ -2,16 +2,24 @@ import polars as pl
 
 from tfprof_polars.metrics._common import PROFILE, PROFILE_ORDER, ratio, total
 
+_LABELS = ("layer", "phase", "shape", "cost_source")
+
 
 def op_metrics(ops: pl.LazyFrame) -> pl.LazyFrame:
     """From rows of `ops`: a row for each op on a device, by module and name."""
     key = [*PROFILE, "side", "device", "hlo_module", "hlo_module_id", "name"]
     descriptions = ["op_type", "hlo_category", "framework_op", "scope"]
-    amounts = ["occurrences", "duration_ps", "self_ps", "flops", "bytes_accessed"]
+    amounts, costs = ["occurrences", "duration_ps", "self_ps"], ["flops", "bytes_accessed"]
+    # Rows that were stored before `ops` had these columns lack them.
+    missing = [name for name in _LABELS if name not in ops.collect_schema()]
+    ops = ops.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
     time, self_time = pl.col("duration_ps"), pl.col("self_ps")
     return (
         ops.group_by(key)
-        .agg(pl.col(*descriptions, "min_time_ps").min(), pl.col("is_eager").max(), *map(total, amounts))
+        .agg(
+            pl.col(*descriptions, "min_time_ps").min(), pl.col("is_eager").max(),
+            *map(total, amounts), *map(_large_total, costs), *map(_agreed, _LABELS),
+        )
         .select(
             pl.col(*key, *descriptions).cast(pl.String),
             "is_eager",
@@ -22,13 +30,24 @@ def op_metrics(ops: pl.LazyFrame) -> pl.LazyFrame:
             "min_time_ps",
             "flops",
             "bytes_accessed",
-            self_time_ms=self_time / 1e9,
+            (self_time / 1e9).alias("self_time_ms"),
+            pl.col(_LABELS).cast(pl.String),
         )
         .sort(
             *PROFILE_ORDER, "side", -pl.col("self_time_ps"), "name", "device", "hlo_module", "hlo_module_id",
             nulls_last=True,
         )
     )  # fmt: skip
+
+
+def _agreed(name: str) -> pl.Expr:
+    """NULL where the rows that have a value differ in it."""
+    return pl.when(pl.col(name).min() == pl.col(name).max()).then(pl.col(name).min())
+
+
+def _large_total(name: str) -> pl.Expr:
+    """As `total`, and NULL where it would not fit."""
+    return pl.when(pl.col(name).count() > 0).then(pl.col(name).cast(pl.Int128).sum().cast(pl.Int64, strict=False))
 
 
 def device_utilization(ops: pl.LazyFrame) -> pl.LazyFrame:

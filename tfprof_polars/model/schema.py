@@ -17,8 +17,8 @@ SUMMARY_VIEWS = (
     *("node_type_summary", "memory_peaks", "function_summary", "advice"),
 )
 
-# These grow with the events, so they are passed on in batches and never kept whole.
-LONG_TABLES = ("event_stats", "events", "ops", "memory_events")
+# These grow with the events or with the program, so they are passed on in batches and never kept whole.
+LONG_TABLES = ("event_stats", "events", "ops", "memory_events", "hlo_instructions", "hlo_operands", "hlo_buffers")
 
 # Private views of sql/ that a timeline answers itself, with far fewer rows than the table that they read.
 _PER_EVENT = ("event_id", "step_id", "memory_bytes", "launch_id", "launch_delay_ps")

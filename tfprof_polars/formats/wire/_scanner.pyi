@@ -11,8 +11,8 @@ def pick(
 ) -> tuple[Array, Longs, list[bytes]]:
     """For each slot and row, the last field's tag (0 if absent) and value. Texts are numbered into the list."""
 
-def first_varints(data: Flags, starts: Longs, ends: Longs, number: int) -> Longs:
-    """The first element of a repeated integer field, packed or not; -1 if it has none."""
+def varints(data: Flags, starts: Longs, ends: Longs, number: int, room: int) -> tuple[int, Longs, Indices]:
+    """How many elements a repeated integer field has, packed or not; the first `room` of them; the message of each."""
 
 def cut(data: Flags, starts: Longs, ends: Longs, tag: int, most: int) -> tuple[Longs, Longs]:
     """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag.

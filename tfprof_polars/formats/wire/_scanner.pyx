@@ -78,25 +78,32 @@ def pick(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] 
     return *result, texts.texts
 
 
-def first_varints(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t number):
-    result = np.full(starts.shape[0], -1, np.int64)
-    cdef uint64_t[::1] values = result.view(np.uint64)
-    cdef Cursor base = &data[0], at, end
+def varints(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t number, int64_t room):
+    result = np.empty(room, np.int64), np.empty(room, np.int32)
+    cdef int64_t[::1] values = result[0]
+    cdef int32_t[::1] sources = result[1]
+    cdef Cursor base = &data[0], at, end, packed
     cdef Field field
-    cdef int64_t message
+    cdef uint64_t value = 0
+    cdef int64_t message, found = 0
     with nogil:
         for message in range(starts.shape[0]):
             at, end = base + starts[message], base + ends[message]
             while at < end:
                 at = read_field(base, at, end, &field)
                 if field.tag == number << 3 | VARINT:
-                    values[message] = field.value
-                    break
-                if field.tag == number << 3 | SIZED and field.value:
-                    if read_varint(at - field.value, at, &values[message]) == NULL:
+                    if found < room:
+                        values[found], sources[found] = field.value, message
+                    found += 1
+                packed = at - field.value if field.tag == number << 3 | SIZED else at
+                while packed < at:
+                    packed = read_varint(packed, at, &value)
+                    if packed == NULL:
                         fail(at - base - field.value)
-                    break
-    return result
+                    if found < room:
+                        values[found], sources[found] = value, message
+                    found += 1
+    return found, result[0][:found], result[1][:found]
 
 
 def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t most):

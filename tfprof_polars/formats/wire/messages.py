@@ -93,8 +93,8 @@ class Messages(ABC):
         """The elements of a repeated XStat field. Without `with_bytes`, a bytes value reads as none."""
 
     @abstractmethod
-    def first_int(self, number: int) -> Longs:
-        """The first element of a repeated integer field, or -1."""
+    def ints(self, number: int) -> tuple[Longs, Indices]:
+        """The elements of a repeated integer field, and the row that holds each."""
 
     @abstractmethod
     def texts(self) -> list[str]:

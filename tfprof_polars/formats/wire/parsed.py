@@ -38,11 +38,8 @@ class ParsedMessages(Messages):
         return type(self)([self.encoded[row] for row in rows])
 
     def repeated(self, number: int, limit: int = limits.RECORDS, what: str = "records") -> tuple[Self, Indices]:
-        elements = self._elements(number, "bytes")
-        counts = [len(row) for row in elements]
-        limits.refuse_above(sum(counts), limit, what)
-        owners = np.repeat(np.arange(len(self), dtype=np.int32), counts)
-        return type(self)([element for row in elements for element in row]), owners
+        elements, owners = self._flattened(number, "bytes", limit, what)
+        return type(self)(elements), owners
 
     def single(self, number: int) -> Self:
         return type(self)([b"".join(row) for row in self._elements(number, "bytes")])
@@ -80,11 +77,18 @@ class ParsedMessages(Messages):
             owners, np.array(keys, np.int64), np.array(numbers, np.uint8), np.array(values, np.int64), texts
         )
 
-    def first_int(self, number: int) -> Longs:
-        return np.array([row[0] if row else -1 for row in self._elements(number, "int")], np.int64)
+    def ints(self, number: int) -> tuple[Longs, Indices]:
+        elements, owners = self._flattened(number, "int", limits.RECORDS, "numbers in one place")
+        return np.array(elements, np.int64), owners
 
     def texts(self) -> list[str]:
         return [to_text(raw) for raw in self.encoded]
+
+    def _flattened(self, number: int, scalar: str, limit: int, what: str) -> tuple[list[Any], Indices]:
+        elements = self._elements(number, scalar)
+        counts = [len(row) for row in elements]
+        limits.refuse_above(sum(counts), limit, what)
+        return [element for row in elements for element in row], np.repeat(np.arange(len(self), dtype=np.int32), counts)
 
     def _elements(self, number: int, scalar: str) -> list[Any]:
         return [message.elements for message in self._parse(Field(number, "elements", scalar, is_repeated=True))]

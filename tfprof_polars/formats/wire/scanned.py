@@ -120,12 +120,13 @@ class ScannedMessages(Messages):
         is_one_to_one = np.array_equal(self.rows, np.arange(self.count))
         return found if is_one_to_one else found._replace(owners=self.rows.take(found.owners))
 
-    def first_int(self, number: int) -> Longs:
+    def ints(self, number: int) -> tuple[Longs, Indices]:
         with reporting_damage():
-            found = _scanner.first_varints(self.data, self.starts, self.ends, number)
-        first = np.full(self.count, -1, np.int64)
-        first[self.rows[found != -1][::-1]] = found[found != -1][::-1]
-        return first
+            total, values, sources = _scanner.varints(self.data, self.starts, self.ends, number, 2 * self.count)
+            limits.refuse_above(total, limits.RECORDS, "numbers in one place")
+            if total > len(values):
+                _, values, sources = _scanner.varints(self.data, self.starts, self.ends, number, total)
+        return values, self.rows[sources]
 
     def texts(self) -> list[str]:
         ranges = zip(self.starts, self.ends, strict=True)

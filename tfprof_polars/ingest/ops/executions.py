@@ -39,7 +39,7 @@ def count_executions(timeline: Timeline, spans: OpSpans, step: Indices) -> Execu
 def _first_kernels(timeline: Timeline, spans: OpSpans, rows: Indices, step: Indices) -> Indices:
     op_key = pl.struct("device", "hlo_module", "hlo_module_id", "name")
     is_anonymous = pl.col("instruction").is_null() & pl.col("framework_op").is_null()
-    stands_alone = is_anonymous | pl.col("is_graph_node").fill_null(False)  # A graph's kernels share one launch.
+    stands_alone = is_anonymous | pl.col("runs_alone").fill_null(False)  # A graph's kernels share one launch.
     numbers = spans.kinds.select(
         op=op_key.rank("dense").cast(pl.Int32),
         kernel=pl.struct(op_key, "kernel", "grid", "block").rank("dense").cast(pl.Int32),

@@ -1,12 +1,16 @@
 """Which kinds of event are ops, and each one's identity, on every backend."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from tfprof_polars.ingest.backends import backends, xla
+from tfprof_polars.ingest.backends.collectives import KINDS
 from tfprof_polars.ingest.backends.host import host_category
+from tfprof_polars.ingest.hlo.modules import Modules
+from tfprof_polars.ingest.hlo.sources import LIBRARY_FILE
 from tfprof_polars.ingest.ops.graphs import with_own_instructions
+from tfprof_polars.ingest.ops.layers import describe_layers
+from tfprof_polars.ingest.ops.origins import printed_shape, read_origins
+from tfprof_polars.ingest.timeline.kinds import stat
 from tfprof_polars.ingest.timeline.op_names import parse_op_names, scope_of
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
 from tfprof_polars.model.categories import STEP_CATEGORIES
@@ -21,13 +25,17 @@ DESCRIPTIVE = [
 _COLUMNS = pl.Schema(
     {name: TABLES["ops"].dtypes[name] for name in (*DESCRIPTIVE, "flops", "bytes_accessed", "is_eager")}
     | {"kind": pl.UInt32(), "instruction": pl.String(), "provenance": pl.String()}
-    | {"trusts_provenance": pl.Boolean(), "fallback_type": pl.String(), "is_graph_node": pl.Boolean()}
+    | {"trusts_provenance": pl.Boolean(), "fallback_type": pl.String(), "runs_alone": pl.Boolean()}
 )
 
 
-def describe_ops(
-    kinds: pl.DataFrame, modules: pl.DataFrame, read_origins: Callable[[pl.DataFrame], pl.DataFrame]
-) -> pl.DataFrame:
+# JAX's own collectives. One that the partitioner made bears the name of the op that it feeds.
+_JAX_COLLECTIVES = (
+    r"^(psum|pmax|pmin|pmean|ppermute|pbroadcast|psend|precv|all_gather|(ragged_)?all_to_all|reduce_scatter)"
+)
+
+
+def describe_ops(kinds: pl.DataFrame, modules: Modules) -> pl.DataFrame:
     """A row for each kind, with the columns of `ops` that it fixes. `side` is NULL where it is no op.
 
     `activity` is the place in STEP_CATEGORIES of any kind, op or not; -1 if its time counts for nothing.
@@ -36,7 +44,10 @@ def describe_ops(
     present = {Runs.ON_POOL.value, *kinds["runs"].unique()}  # A pool has no plane of its own.
     parts = [conform(backend.ops(kinds), _COLUMNS) for backend in backends() if backend.runs in present]
     ops = pl.concat(parts).unique("kind", keep="first")
-    ops = _with_origins(ops, modules, read_origins)
+    events = kinds.select(event_name="name", graph_node=stat("cuda_graph_node_id"))[ops["kind"]]
+    ops = _with_costs(_with_jax_types(_with_layers(_with_origins(ops.hstack(events), modules)))).select(
+        _COLUMNS.names()
+    )
     ops = kinds.select("kind").join(ops, on="kind", how="left", maintain_order="left")
     has_streams = Role.STREAM in kinds["role"]
     on_host = kinds.select(pl.when(on(Role.HOST)).then(host_category(has_streams=has_streams))).to_series()
@@ -47,19 +58,17 @@ def describe_ops(
     )
 
 
-def _with_origins(
-    ops: pl.DataFrame, modules: pl.DataFrame, read_origins: Callable[[pl.DataFrame], pl.DataFrame]
-) -> pl.DataFrame:
+def _with_origins(ops: pl.DataFrame, modules: Modules) -> pl.DataFrame:
     """Complete each op from the HLO of its module and from its `provenance`, a framework op's full name."""
-    ids, names = modules["hlo_module_id"], modules["hlo_module"]
+    ids, names = modules.table["hlo_module_id"], modules.table["hlo_module"]
     is_sole = names.is_unique()
     id_by_name = pl.col("hlo_module").replace_strict(names.filter(is_sole), ids.filter(is_sole), default=None)
     ops = ops.with_columns(
         hlo_module=pl.coalesce("hlo_module", pl.col("hlo_module_id").replace_strict(ids, names, default=None)),
         hlo_module_id=pl.coalesce("hlo_module_id", id_by_name),
     )
-    origins = read_origins(modules.join(ops, on="hlo_module_id", how="semi", maintain_order="left"))
-    ops = with_own_instructions(ops, origins)
+    origins = read_origins(modules, ops["hlo_module_id"].unique())
+    ops = with_own_instructions(ops, origins, modules)
     ops = ops.join(origins, on=["hlo_module_id", "instruction"], how="left", suffix="_hlo", maintain_order="left")
     from_hlo = pl.format("{}:{}", "op_name", pl.col("op_type_hlo").fill_null(""))
     provenance = pl.coalesce(pl.when("trusts_provenance").then("provenance"), from_hlo, "provenance")
@@ -68,10 +77,16 @@ def _with_origins(
     is_free_form = parsed["category"].is_null() & pl.col("op_name").is_not_null()
     framework_op = pl.coalesce("framework_op", pl.when(is_free_form).then("op_name").otherwise(parsed["op"]))
     hlo_category = pl.coalesce("hlo_category", "opcode_category")
-    on_device = pl.coalesce("category", xla.instruction_category(hlo_category, pl.col("instruction")))
+    # A fusion may carry a collective on beside its own work, so holding one does not make it one.
+    wraps_collective = pl.col("collective_kind_hlo").is_not_null() & (pl.col("opcode") != "fusion")
+    on_device = pl.coalesce(
+        "category",
+        pl.when(wraps_collective).then(pl.lit("collectives")),
+        xla.instruction_category(hlo_category, pl.col("instruction")),
+    )
     return ops.with_columns(
         framework_op=framework_op,
-        scope=scope_of(framework_op),
+        scope=pl.coalesce("scope", scope_of(framework_op)),
         name=pl.coalesce("instruction", framework_op, "kernel"),
         op_type=pl.coalesce(
             "op_type",
@@ -81,7 +96,57 @@ def _with_origins(
             "fallback_type",
         ),
         hlo_category=hlo_category,
-        source_file=pl.coalesce("source_file", "source_file_hlo"),
-        source_line=pl.coalesce("source_line", "source_line_hlo"),
         category=pl.when(pl.col("side") == "device").then(on_device),
-    ).select(_COLUMNS.names())
+    )
+
+
+def _with_layers(ops: pl.DataFrame) -> pl.DataFrame:
+    is_fused_product = pl.col("cause_name") != pl.col("op_name")
+    cause = pl.when("is_argument").then(None).when(is_fused_product).then("cause_name").otherwise("framework_op")
+    found = describe_layers(ops.select(cause).to_series())
+    is_own_source = ~pl.col("source_file").str.contains(LIBRARY_FILE) | pl.col("source_file_hlo").is_null()
+    return ops.with_columns(
+        *(pl.coalesce(name, found[name]) for name in ("layer", "phase")),
+        *(pl.when(is_own_source).then(name).otherwise(f"{name}_hlo") for name in ("source_file", "source_line")),
+        shape=pl.coalesce("shape", "shape_hlo", printed_shape(pl.col("event_name"))),
+    )
+
+
+def _with_jax_types(ops: pl.DataFrame) -> pl.DataFrame:
+    """XLA's rewrites leave a matrix product or a collective with the name of some op next to it."""
+    op_type, is_collective = pl.col("op_type"), pl.col("category") == "collectives"
+    is_jax = pl.col("instruction").is_not_null() & ~pl.col("is_tensorflow").fill_null(False)
+    is_jax &= ~op_type.str.contains("^[A-Z_]").fill_null(False)
+    named_kind = pl.concat_str("hlo_category", "instruction", separator=" ", ignore_nulls=True).str.extract(
+        rf"\b({'|'.join(KINDS)})"
+    )
+    kind = pl.when(is_collective).then(pl.coalesce("collective_kind", "collective_kind_hlo", named_kind))
+    return ops.with_columns(
+        collective_kind=kind,
+        op_type=pl.when(
+            is_jax & is_collective & ~op_type.str.contains(_JAX_COLLECTIVES) & pl.col("framework_op").is_not_null()
+        )
+        .then(pl.coalesce(kind, "hlo_category", pl.lit("collective")))
+        .when(is_jax & ~is_collective & pl.col("holds_dot"))
+        .then(pl.lit("dot_general"))
+        .otherwise(op_type),
+    )
+
+
+def _with_costs(ops: pl.DataFrame) -> pl.DataFrame:
+    """The file's own counts win over the model's. Of the two halves of a collective, the first has its bytes."""
+    costs, is_collective = ("flops", "bytes_accessed"), pl.col("category") == "collectives"
+    is_stated, is_modelled = (
+        pl.any_horizontal(pl.col(f"{cost}{end}").is_not_null() for cost in costs) for end in ("", "_hlo")
+    )
+    is_done = pl.format("{} {}", "opcode", "instruction").str.contains(r"-(done|update)([ .]|$)")
+    return ops.with_columns(
+        *(pl.coalesce(cost, f"{cost}_hlo") for cost in costs),
+        cost_source=pl.coalesce(
+            "cost_source", pl.when(is_stated).then(pl.lit("file")).when(is_modelled).then(pl.lit("model"))
+        ),
+        group_size=pl.coalesce("group_size", pl.when(is_collective).then("group_size_hlo")),
+        collective_bytes=pl.coalesce(
+            "collective_bytes", pl.when(is_collective & ~is_done).then("collective_bytes_hlo")
+        ),
+    )

@@ -33,6 +33,11 @@ _SUMS = (
 )
 
 
+def _times(cost: pl.Series, count: pl.Series) -> pl.Series:
+    """NULL where the product would not fit."""
+    return (cost.cast(pl.Int128) * count).cast(pl.Int64, strict=False) if cost.count() else cost
+
+
 class OpRows:
     def __init__(self, timeline: Timeline, spans: OpSpans, step_of_event: Indices) -> None:
         self._timeline, self.spans = timeline, spans
@@ -66,7 +71,7 @@ class OpRows:
             **{name: make() for name, make in numbers.items() if name in columns},
             **{name: self._description(name)[kind] for name in DESCRIPTIVE if name in columns},
             **{
-                name: spans.kinds[name][kind] * pl.Series(self._executions.occurrences[rows])
+                name: _times(spans.kinds[name][kind], pl.Series(self._executions.occurrences[rows]))
                 for name in _COSTS
                 if name in columns
             },
@@ -90,7 +95,9 @@ class OpRows:
             is_eager=variant[first[:count]] % 2 == 1,
             **{name: nullable(values, known.get(name)) for name, values in sums.items()},
         )
-        return numbers.hstack(described).with_columns(pl.col(_COSTS) * pl.col("occurrences"))
+        return numbers.hstack(described).with_columns(
+            _times(described[name], numbers["occurrences"]) for name in _COSTS
+        )
 
     def _description(self, name: str) -> pl.Series:
         if name not in self._descriptions:

@@ -20,6 +20,7 @@ _SHARED_ON_HOST: dict[str, type] = {
 _SHARED_ON_DEVICE: dict[str, type] = {
     **dict.fromkeys([Stat.LEVEL_0, Stat.KERNEL_DETAILS, Stat.MEMCPY_DETAILS, "name"], str),
     Stat.THEORETICAL_OCCUPANCY_PCT: float,
+    "cuda_graph_node_id": int,
 }
 ON_METADATA: dict[str, type] = {
     **dict.fromkeys([Stat.TF_OP, Stat.HLO_CATEGORY, Stat.SOURCE], str),

@@ -1,0 +1,1 @@
+"""XLA's compiled programs, HloProto messages, as columns."""
