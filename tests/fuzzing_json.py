@@ -43,7 +43,7 @@ def check_input(data):
     _scanner.Scanner([b"b"], 64, 1 << 20).scan(np.frombuffer(data, np.uint8).copy())
     size = 1 + sum(data[-2:]) % 40
     whole, expected = scanned.read([data], DESCRIBING), parsed.read([data], DESCRIBING)
-    in_blocks = scanned.read([data[at : at + size] for at in range(0, len(data), size)], DESCRIBING)
+    in_blocks = scanned.read([data[at : at + size] for at in range(0, len(data), size)], DESCRIBING, 1)
     assert events_of(whole) == events_of(in_blocks) == events_of(expected)
     assert (whole.fault, whole.fault_at) == (in_blocks.fault, in_blocks.fault_at)
     assert (whole.fault is None) == (expected.fault is None)

@@ -11,7 +11,7 @@ REAL = next(DATA.glob("jax-train/**/*.xplane.pb")).read_bytes()
 RUN = (DATA / "tf-run-metadata/run_metadata_0.pb").read_bytes()
 
 REFUSED = {
-    "empty": ("a.xplane.pb", b"", "is empty"),
+    "empty": ("a.xplane.pb", b"", "is empty, as when a capture grows past protobuf's 2 GB; record fewer steps"),
     "truncated": ("a.xplane.pb", REAL[:70_000], "cut short at byte 70,000 of at least"),
     "truncated and renamed": ("capture", REAL[:70_000], "--salvage"),
     "truncated gzip": ("a.xplane.pb.gz", gzip.compress(REAL)[:9000], "cut short"),
@@ -22,7 +22,7 @@ REFUSED = {
     "given CRLF": ("a.xplane.pb", REAL.replace(b"\n", b"\r\n"), "text conversion"),
     "saved as UTF-16": ("a.xplane.pb", REAL.decode("latin-1").encode("utf-16"), "text conversion"),
     "LFS": ("a.xplane.pb", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
-    "Chrome trace": ("a.trace.json.gz", gzip.compress(b'{"traceEvents": []}'), "give the *.xplane.pb"),
+    "other JSON": ("config.json.gz", gzip.compress(b'{"layers": []}'), "is JSON, but no trace"),
     "Riegeli": ("a.xplane.riegeli", b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f" + bytes(56), "Riegeli"),
     "graph": ("graph.pb", graph([("a", "Const", None)]), "is a GraphDef, not a profile"),
     "text graph": ("graph.pbtxt", b'node {\n  name: "a"\n}\n', "is a GraphDef, not a profile"),
@@ -116,13 +116,13 @@ def test_a_file_that_is_truncated_after_loading_still_answers(tmp_path, padding)
 def test_a_file_that_changes_while_it_is_read_is_an_error(tmp_path, monkeypatch, padding, new_contents):
     space = training([1])
     space.thread().event("padded", 0, 1, text="x" * padding)
-    path, read = space.write(tmp_path / "a.xplane.pb"), containers._read
+    path, read = space.write(tmp_path / "a.xplane.pb"), containers.Stream
 
     def change_and_read(stream):
         path.write_bytes(new_contents)
         return read(stream)
 
-    monkeypatch.setattr(containers, "_read", change_and_read)
+    monkeypatch.setattr(containers, "Stream", change_and_read)
     with pytest.raises(tp.ProfileError, match="changed while it was being read"):
         tp.load(path)
 

@@ -1,4 +1,4 @@
-"""A file's bytes as one array, unpacked if they were gzipped.
+"""A file's bytes as a stream or as one array, unpacked if they were gzipped.
 
 Large contents are mapped, so that the system can take back what has been read. What is mapped is a private copy:
 touching a mapping of the user's own file would kill the process if someone had truncated it meanwhile.
@@ -8,7 +8,6 @@ import errno
 import gzip
 import io
 import mmap
-import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -55,37 +54,60 @@ def naming(file: InputFile) -> Iterator[None]:
         raise ProfileError(f"{file.label}: needs more memory than this process may have") from None
 
 
-def contents_of(file: InputFile) -> Contents:
-    try:
-        with file.open() as stream:
-            return _read(stream)
-    finally:
-        file.check_unchanged()  # If it changed, that is the cause of any damage too.
+class Stream:
+    """A file's contents, a block at a time."""
 
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.size = file, file.seek(0, io.SEEK_END)
+        limits.refuse_above(self.size, limits.FILE_BYTES, "bytes")
+        file.seek(0)
+        self.is_packed = file.read(2) == GZIP_MAGIC
+        file.seek(0)
+        self.head = b""  # The first block, once it has been read.
+        self.is_cut = False  # Whether the gzip stream ended early.
 
-def _read(file: IO[bytes]) -> Contents:
-    size = file.seek(0, io.SEEK_END)
-    limits.refuse_above(size, limits.FILE_BYTES, "bytes")
-    file.seek(0)
-    is_packed = file.read(2) == GZIP_MAGIC
-    file.seek(0)
-    if not is_packed and size < _MAPPED_FROM_BYTES:
-        return Contents(np.frombuffer(file.read(), np.uint8))
-    with tempfile.TemporaryFile() as copy:
-        is_cut = False
+    def __iter__(self) -> Iterator[bytes]:
+        read = gzip.GzipFile(fileobj=self._file, mode="rb").read1 if self.is_packed else self._file.read
+        unpacked = 0
         try:
-            if is_packed:
-                is_cut = _unpack(file, size, copy)
-            else:
-                shutil.copyfileobj(file, copy, _BLOCK_BYTES)
-            copy.flush()
+            while block := read(_BLOCK_BYTES):
+                refuse_expansion(unpacked := unpacked + len(block), self.size)
+                self.head = self.head or block
+                yield block
+        except EOFError:
+            self.is_cut = True
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise ProfileError(f"is a damaged gzip file ({error})") from None
+
+    def copy_to(self, target: IO[bytes]) -> None:
+        """`target` is a temporary file."""
+        try:
+            target.writelines(self)
+            target.flush()
         except OSError as error:
             if error.errno != errno.ENOSPC:
                 raise
             raise ProfileError(f"there is no room for its copy in {tempfile.gettempdir()}; set TMPDIR") from None
-        is_small = copy.tell() < _MAPPED_FROM_BYTES
-        copy.seek(0)
-        return Contents(np.frombuffer(copy.read(), np.uint8) if is_small else _map(copy), is_cut)
+
+
+@contextmanager
+def stream_of(file: InputFile) -> Iterator[Stream]:
+    try:
+        with file.open() as opened:
+            yield Stream(opened)
+    finally:
+        file.check_unchanged()  # If it changed, that is the cause of any damage too.
+
+
+def contents_of(file: InputFile) -> Contents:
+    with stream_of(file) as stream:
+        if not stream.is_packed and stream.size < _MAPPED_FROM_BYTES:
+            return Contents(np.frombuffer(b"".join(stream), np.uint8))
+        with tempfile.TemporaryFile() as copy:
+            stream.copy_to(copy)
+            is_small = copy.tell() < _MAPPED_FROM_BYTES
+            copy.seek(0)
+            return Contents(np.frombuffer(copy.read(), np.uint8) if is_small else _map(copy), stream.is_cut)
 
 
 def release_pages(data: Flags, start: int, end: int) -> None:
@@ -102,19 +124,7 @@ def _map(file: IO[bytes]) -> Flags:
     return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
-def _unpack(file: IO[bytes], size: int, target: IO[bytes]) -> bool:
-    """Unpack into `target`, and say whether the stream ended early."""
-    try:
-        with gzip.open(file) as stream:
-            while block := stream.read1(_BLOCK_BYTES):
-                target.write(block)
-                if target.tell() > max(limits.GZIP_FREE_BYTES, size * limits.GZIP_RATIO):
-                    raise ProfileError(
-                        f"expands past the limit of {limits.GZIP_RATIO} times its size; if you trust it, gunzip it"
-                    )
-                limits.refuse_above(target.tell(), limits.FILE_BYTES, "bytes or more when unpacked")
-    except EOFError:
-        return True
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ProfileError(f"is a damaged gzip file ({error})") from None
-    return False
+def refuse_expansion(unpacked: int, packed: int) -> None:
+    if unpacked > max(limits.GZIP_FREE_BYTES, packed * limits.GZIP_RATIO):
+        raise ProfileError(f"expands past the limit of {limits.GZIP_RATIO} times its size; if you trust it, unpack it")
+    limits.refuse_above(unpacked, limits.FILE_BYTES, "bytes or more when unpacked")

@@ -11,14 +11,16 @@ from tfprof_polars.columns.arrays import Flags
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_BYTES = 1 << 16
 
-_GIVE_XPLANE = "give the *.xplane.pb file from the same folder"
+# A bracket is not enough: an XSpace whose first plane has 91 or 123 bytes starts with a line feed and one.
+JSON_START = rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[-\d"{\[\]])'
+ARCHIVE_START = rb"(?s)PK(\x03\x04|\x05\x06)|.{257}ustar"
+
 _CONVERTED = "was damaged by a text conversion; copy the original again in binary mode"
 _SIGNATURES = {
     rb"\Z": "is empty",
     rb"version https://git-lfs": "is a Git LFS pointer; run `git lfs pull` to get the profile",
-    rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[{\]])': f"is JSON, such as a Chrome trace, not a profile; {_GIVE_XPLANE}",
-    rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": "is a Riegeli file, which cannot be read; record or save it as *.xplane.pb",
-    rb"PK\x03\x04|.{257}ustar": "is an archive, not a profile; unpack it and give the folder",
+    ARCHIVE_START: "is an archive, not a profile; give its path, or unpack it and give the folder",
+    rb"(\xff\xfe[{\[]\0|\xfe\xff\0[{\[])": "is JSON in UTF-16; save it as UTF-8",
     rb"PAR1": "is a Parquet file, not a profile; give the folder of the whole dataset",
     rb".{12}\x09.{8}\x1a.brain\.Event": "is a TensorBoard event file, not a profile; give its folder",
     rb"\xff\xfe|\xfe\xff|\r\n[\x80-\xff]|\xef\xbb\xbf\r?\n[\x80-\xff]": _CONVERTED,

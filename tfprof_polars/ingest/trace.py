@@ -9,6 +9,7 @@ from tfprof_polars.columns.arrays import Indices, unset
 from tfprof_polars.columns.series import nullable, table
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.wire.messages import DamageError
+from tfprof_polars.ingest.backends import backends
 from tfprof_polars.ingest.backends.layout import lay_out
 from tfprof_polars.ingest.hlo.modules import Modules
 from tfprof_polars.ingest.ops.kinds import describe_ops
@@ -33,6 +34,8 @@ class Trace:
         self.layout = lay_out(recording)
         self.type_stats = recording.event_type_stats(with_bytes=False)
         self.timeline = timeline = Timeline(recording, self.layout, self.type_stats)
+        for backend in backends():
+            backend.refine(timeline)
         self.modules = Modules(recording, self.type_stats, self.notes)
         op_kinds = describe_ops(timeline.kinds, self.modules)
         self.spans = spans = find_op_spans(timeline, op_kinds)

@@ -8,6 +8,7 @@ GZIP_RATIO = 100
 GZIP_FREE_BYTES = 64 << 20  # Small files may expand by any ratio.
 JSON_DEPTH = 64  # Of an event, or of any other member of a trace.
 JSON_VALUE_BYTES = 64 << 20  # Likewise, and so of any string.
+ARCHIVE_FILES = 1_000_000
 PLANES = 10_000
 LINES = 1_000_000
 EVENTS = 200_000_000

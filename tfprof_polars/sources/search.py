@@ -4,19 +4,22 @@ import glob
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from tfprof_polars.errors import TfprofError
 from tfprof_polars.formats.containers import naming
 from tfprof_polars.formats.sniff import Format, detect, read_head
 from tfprof_polars.ingest.profile import Profile
-from tfprof_polars.ingest.readers import Reader, reader_by_contents, reader_by_name
+from tfprof_polars.ingest.readers import Rank, Reader, candidate_by_name, reader_by_contents, reader_by_name
 from tfprof_polars.ingest.runs.reading import read_runs
 from tfprof_polars.model.identity import Identity
 from tfprof_polars.model.layout import MANIFEST
 from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.sources import archives
 from tfprof_polars.sources.failures import Failure
+from tfprof_polars.sources.jobs import find_jobs
 from tfprof_polars.sources.locations import File, canonical, digest, printable
 from tfprof_polars.sources.run_names import RunPlace, is_plugin_folder, place_below
 from tfprof_polars.sources.walking import Entry, expand, kind_of, parts, walk
@@ -24,13 +27,16 @@ from tfprof_polars.sources.walking import Entry, expand, kind_of, parts, walk
 _RUN_NAME = re.compile(r"(?i)(run[_-]?meta|step[_-]?stats)([^.]*(\.\d+)?|.*\.(pb|bin|txt|textproto))(\.gz)?$")
 _MAYBE_NAME = re.compile(r"(?i)(\.pbtxt|graph[^.]*\.pb|meta[^.]*\.pb)(\.gz)?$")
 _TWIN = re.compile(r"(?i)\.gz$|(?<=\.pb)txt$")
+_XLA_FILE = re.compile(
+    r"(?i)(perfetto_trace\.json|(?P<host>.+?)(?<!\.pt)\.((?P<xplane>x(plane|space)\.(pb|riegeli))|trace\.json))(\.gz)?"
+)
 _OTHER_CONTENTS = {
     rf"\.duckdb(\.lock)?$|^{re.escape(MANIFEST)}$": "exports, which must be named outright",
     r"\.(overview_page|input_pipeline|tensorflow_stats|kernel_stats|memory_profile|op_stats)\.": "old profiler results",
-    r"\.json(\.gz)?$": "JSON files such as Chrome traces",
+    r"\.json(\.gz)?$": "JSON files that are no traces",
     r"tfevents": "TensorBoard event files",
     r"ckpt|^checkpoint$|\.data-\d+-of-|\.index$": "checkpoints",
-    r"\.riegeli$": "Riegeli files",
+    archives.ENDINGS: "archives, which must be named outright",
     r"(graph.*|saved_model)\.pb(txt)?$": "graphs or saved models",
     r"": "other files",
 }
@@ -63,8 +69,20 @@ class Findings:
     exports: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     _named_runs: defaultdict[str, list[File]] = field(default_factory=lambda: defaultdict(list))
+    _entries: defaultdict[str, dict[str, Entry]] = field(default_factory=lambda: defaultdict(dict))  # By folder and id.
+    _ranks: dict[str, tuple[Rank, RunPlace]] = field(default_factory=dict)  # With the place of its folder.
 
     def search(self, sources: Iterable[str]) -> "Findings":
+        self._search_each(sources)
+        for folder, files in self._named_runs.items():
+            runs, graphs = self._sort_runs(list(walk(folder, is_deep=False)), is_quiet=True)
+            is_whole = {file.location for file in files} == {file.location for file in runs}
+            self._add_runs(folder, files, graphs, len(parts(folder)), is_whole=is_whole)
+        for entries in self._entries.values():
+            self._settle_folder(entries)
+        return self
+
+    def _search_each(self, sources: Iterable[str]) -> None:
         for source in sources:
             try:
                 self._add_source(source)
@@ -72,11 +90,22 @@ class Findings:
                 self._fail(source, error.strerror or str(error))
             except TfprofError as error:
                 self.failures.append(Failure.at(source, str(error)))
-        for folder, files in self._named_runs.items():
-            runs, graphs = self._sort_runs(list(walk(folder, is_deep=False)), is_quiet=True)
-            is_whole = {file.location for file in files} == {file.location for file in runs}
-            self._add_runs(folder, files, graphs, len(parts(folder)), is_whole=is_whole)
-        return self
+
+    def _settle_folder(self, entries: dict[str, Entry]) -> None:
+        """Its files may have been named one by one, as a shell does for `logs/*`."""
+        kept = {entry.location for entry in _without_copies(list(entries.values()))}
+        for key in [key for key, entry in entries.items() if entry.location not in kept]:
+            del self.captures[key]
+        keys = {entry.name: key for key, entry in entries.items() if key in self._ranks and key in self.captures}
+        ranks = {name: self._ranks[keys[name]][0] for name in sorted(keys, key=_natural_key)}
+        for names in find_jobs(ranks):
+            first = self.captures[keys[names[0]]].identity
+            place = self._ranks[first.profile_id][1]
+            if len(names) < len(entries):  # The folder holds more than this run.
+                place = RunPlace((*place.parts, first.host), place.depth + 1)
+            for key in map(keys.__getitem__, names):
+                identity = self.captures[key].identity._replace(run_path=first.run_path)
+                self.captures[key] = replace(self.captures[key], identity=identity, place=place)
 
     def _fail(self, location: str, cause: str) -> None:
         self.failures.append(Failure.at(location, f"{printable(location)}: {cause}"))
@@ -106,18 +135,21 @@ class Findings:
                 entries += walk(match) if is_folder else [Entry(match)]
         self.exports += exports
         root_depth = len(list(takewhile(lambda part: not glob.has_magic(part), parts(pattern))))
-        if any(reader_by_name(entry.name) for entry in entries) or {*matches} != {e.location for e in entries}:
+        if any(map(_reader_of, entries)) or {*matches} != {entry.location for entry in entries}:
             if entries or not exports:
                 self._add_entries(pattern, entries, root_depth)
         else:
-            for entry in entries:
-                self._add_source(entry.location)
+            self._search_each(entry.location for entry in entries)
 
     def _add_file(self, entry: Entry) -> None:
         file = entry.file()
         found = detect(head := _head(file))
         if found is Format.DUCKDB:
             self.exports.append(entry.location)
+        elif archives.is_archive(head):
+            with naming(file):
+                inside = [Entry(f"{entry.location}/{path}", member=one) for path, one in archives.members(file)]
+            self._add_entries(entry.location, inside, len(parts(entry.location)))
         elif found.is_run:
             self._named_runs[canonical(entry.folder)].append(file)
         else:
@@ -133,16 +165,18 @@ class Findings:
             elif not entry.name.startswith("._"):  # macOS leaves one of these beside each file it copies.
                 by_folder[entry.folder].append(entry)
         for folder, siblings in by_folder.items():
-            captures = _without_twins([entry for entry in siblings if reader_by_name(entry.name)])
+            readers = {entry.location: reader for entry in siblings if (reader := _reader_of(entry))}
+            captures = _without_copies(_without_twins([entry for entry in siblings if entry.location in readers]))
             for entry in captures:
-                if (file := self._file(entry)) and (reader := reader_by_name(entry.name)):
+                if file := self._file(entry):
+                    reader = readers[entry.location]
                     self._add_capture(entry, file, reader, root_depth, is_alone=len(captures) == 1)
             runs, graphs = self._sort_runs(siblings)
             if runs:
                 self._add_runs(folder, runs, graphs, root_depth, is_whole=True)
             is_anything_found |= bool(captures or runs)
         if not is_anything_found:
-            self._fail(source, f"holds no profile (*.xplane.pb or RunMetadata){_what_else(entries)}")
+            self._fail(source, f"holds no profile (*.xplane.pb, trace JSON or RunMetadata){_what_else(entries)}")
 
     def _sort_runs(self, siblings: list[Entry], *, is_quiet: bool = False) -> tuple[list[File], list[File]]:
         """The RunMetadata files and the GraphDefs of a folder. Only likely names are opened."""
@@ -181,7 +215,13 @@ class Findings:
         unpacked = re.sub(r"(?i)\.gz$", "", file.location)  # Gzipping a file in place makes no new profile.
         run_path = canonical(entry.folder) if is_in_run else unpacked
         identity = _identity(unpacked, file.location, run_path, host, [file])
-        self.captures.setdefault(identity.profile_id, Capture(identity, place, (file,), reader))
+        if identity.profile_id in self.captures:
+            return
+        self.captures[identity.profile_id] = Capture(identity, place, (file,), reader)
+        self._entries[canonical(entry.folder)][identity.profile_id] = entry
+        with suppress(OSError):  # Reading it will say what is wrong.
+            if reader.rank and not is_in_run and not is_alone and (rank := reader.rank(entry.name, _head(file))):
+                self._ranks[identity.profile_id] = rank, place_below(folder, root_depth)
 
     def _add_runs(self, folder: str, runs: list[File], graphs: list[File], root_depth: int, *, is_whole: bool) -> None:
         runs = sorted({file.location: file for file in runs}.values(), key=lambda file: _natural_key(file.label))
@@ -200,6 +240,16 @@ def _head(file: File) -> bytes:
         return read_head(stream)
 
 
+def _reader_of(entry: Entry) -> Reader | None:
+    """By its name or, where the name only makes it possible, by its first bytes."""
+    if reader := reader_by_name(entry.name):
+        return reader
+    with suppress(OSError):
+        if (reader := candidate_by_name(entry.name)) and reader.confirms and reader.confirms(_head(entry.file())):
+            return reader
+    return None
+
+
 def _identity(key: str, path: str, run_path: str, host: str, files: list[File]) -> Identity:
     versions = digest(repr([(file.location, file.size, file.modified_ns, file.etag) for file in files]))
     fingerprint = f"{max(file.modified_ns for file in files)}:{versions}"
@@ -216,6 +266,19 @@ def _without_twins(entries: list[Entry]) -> list[Entry]:
     return [
         entry for entry in entries if not ((twin := _TWIN.search(entry.name)) and entry.name[: twin.start()] in names)
     ]
+
+
+def _without_copies(entries: list[Entry]) -> list[Entry]:
+    """XLA writes a capture as an XPlane, again as JSON of the same host, and once more for Perfetto."""
+    forms = {entry.name: found for entry in entries if (found := _XLA_FILE.fullmatch(entry.name))}
+    originals = {found["host"] for found in forms.values() if found["xplane"]}
+    has_hosts = any(found["host"] for found in forms.values())
+    copies = {
+        name
+        for name, found in forms.items()
+        if not found["xplane"] and (found["host"] in originals if found["host"] else has_hosts)
+    }
+    return [entry for entry in entries if entry.name not in copies]
 
 
 def _natural_key(name: str) -> list[tuple[int, str]]:

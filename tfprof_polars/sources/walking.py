@@ -18,6 +18,7 @@ class Entry:
     location: str
     details: dict[str, Any] | None = None  # From a remote listing.
     error: OSError | None = None  # Set for a folder that could not be listed.
+    member: File | None = None  # Set for a file inside an archive.
 
     @property
     def name(self) -> str:
@@ -28,6 +29,8 @@ class Entry:
         return self.location.rpartition("/")[0] if is_url(self.location) else str(Path(self.location).parent)
 
     def file(self) -> File:
+        if self.member:
+            return self.member
         if not is_url(self.location):
             return File.local(self.location)
         filesystem, path = open_filesystem(self.location)

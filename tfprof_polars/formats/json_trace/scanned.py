@@ -16,13 +16,13 @@ from tfprof_polars.model import limits
 _FAULTS = (None, Fault.BROKEN, Fault.CUT, Fault.DEEP, Fault.LONG)
 
 
-def read(blocks: Iterable[bytes], describing: Collection[str]) -> Document:
+def read(blocks: Iterable[bytes], describing: Collection[str], block_bytes: int = 1 << 20) -> Document:
     scanner = _scanner.Scanner(map(str.encode, describing), limits.JSON_DEPTH, limits.JSON_VALUE_BYTES)
     columns: list[list[Array]] = [[] for _ in range(5)]
     stream, rest, offset, count = iter(blocks), b"", 0, 0
     while True:
         # Taking as much again as is left over keeps the work on a long item linear.
-        more = _take(stream, max(len(rest), len(codecs.BOM_UTF8)))
+        more = _take(stream, max(len(rest), block_bytes, len(codecs.BOM_UTF8)))
         if not offset and not rest and more.startswith(codecs.BOM_UTF8):
             rest, offset = more[len(codecs.BOM_UTF8) :], len(codecs.BOM_UTF8)
         else:

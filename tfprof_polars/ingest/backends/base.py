@@ -46,6 +46,9 @@ class Backend(ABC):
     def role(self, line_name: str, *, is_derived: bool) -> Role:
         return Role.OTHER
 
+    def refine(self, timeline: Timeline) -> None:  # noqa: B027
+        """Split the kinds whose events are different ops, depending on what lies around them."""
+
     @abstractmethod
     def ops(self, kinds: pl.DataFrame) -> pl.DataFrame:
         """A row for each of the timeline's kinds that is one of its ops, with the columns of `ops` that it knows.

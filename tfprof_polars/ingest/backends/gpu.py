@@ -90,7 +90,7 @@ def copy_type(name: pl.Expr) -> pl.Expr:
     short = (
         name.str.head(24).str.to_lowercase().str.replace_many(["host", "device", "peer", "2"], ["h", "d", "p", "to"])
     )
-    ends = short.str.extract("^(?:memcpy|copy)([hdp]to[hdp])").str.replace_all("p", "d").str.to_uppercase()
+    ends = short.str.extract("^(?:memcpy ?|copy)([hdp]to[hdp])").str.replace_all("p", "d").str.to_uppercase()
     return "Memcpy" + ends.str.replace("TO", "To")
 
 

@@ -4,12 +4,20 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from tfprof_polars.formats.containers import InputFile
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.model.discovery import discover
 from tfprof_polars.model.identity import Identity
 from tfprof_polars.model.options import ReadOptions
+
+
+class Rank(NamedTuple):
+    """A process's place in a distributed job."""
+
+    number: int
+    world_size: int | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,9 @@ class Reader:
     recognizes: Callable[[bytes], bool]  # Whether these first bytes, unpacked, start one of its files.
     read: Callable[[Identity, InputFile, ReadOptions], Profile]  # As a rule, a TimelineProfile of its Recording.
     precedence: int = 0  # Of two readers that would take a file, the higher does.
+    other_names: str | None = None  # Names that the search takes only if `confirms` accepts the file's first bytes.
+    confirms: Callable[[bytes], bool] | None = None
+    rank: Callable[[str, bytes], Rank | None] | None = None  # From a file's name and first bytes.
 
 
 @cache
@@ -28,6 +39,10 @@ def readers() -> list[Reader]:
 
 def reader_by_name(file_name: str) -> Reader | None:
     return next((reader for reader in readers() if re.search(reader.file_names, file_name)), None)
+
+
+def candidate_by_name(file_name: str) -> Reader | None:
+    return next((one for one in readers() if one.other_names and re.search(one.other_names, file_name)), None)
 
 
 def reader_by_contents(head: bytes) -> Reader:

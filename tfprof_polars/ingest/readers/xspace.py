@@ -15,7 +15,11 @@ from tfprof_polars.model.diagnostics import Diagnostic
 from tfprof_polars.model.identity import Identity
 from tfprof_polars.model.options import ReadOptions
 
-_NOT_A_PROFILE = "is not a profile: it is neither an XSpace (*.xplane.pb) nor RunMetadata"
+_NOT_A_PROFILE = "is not a profile: it is no XSpace (*.xplane.pb), trace JSON or RunMetadata"
+_EMPTY = (
+    "is empty, as when a capture grows past protobuf's 2 GB; record fewer steps or turn off the Python tracer, "
+    "or name the *.trace.json.gz beside it, if there is one"
+)
 
 
 def _read(identity: Identity, file: InputFile, options: ReadOptions) -> Profile:
@@ -43,12 +47,14 @@ def _read_outline(file: InputFile, *, salvage: bool) -> tuple[Outline, str | Non
     data, is_stream_cut = contents_of(file)
     head = data[:HEAD_BYTES].tobytes()
     is_named_so = ".xplane." in file.label.lower() or ".xspace." in file.label.lower()
+    if is_named_so and not len(data) and not is_stream_cut:
+        raise ProfileError(_EMPTY)
     looks_so = is_named_so or find_plane(sniff.plane_name(head) or "") is not None
     cut = sniff.find_cut(data) or (sniff.Cut(len(data), None) if is_stream_cut else None)
     try:
         if cut is None and len(data):
             outline = Outline(data)
-            if _holds_planes(outline):
+            if holds_planes(outline):
                 return outline, None
     except DamageError as error:
         cause = sniff.other_file_type(head) or sniff.text_conversion(data)
@@ -60,7 +66,7 @@ def _read_outline(file: InputFile, *, salvage: bool) -> tuple[Outline, str | Non
     where = f"cut short at byte {len(data):,}" + (f" of at least {cut.expected_bytes:,}" if cut.expected_bytes else "")
     if not salvage:
         raise ProfileError(f"is {where}; --salvage reads the planes that are whole")
-    if not cut.whole_bytes or not _holds_planes(outline := Outline(data[: cut.whole_bytes])):
+    if not cut.whole_bytes or not holds_planes(outline := Outline(data[: cut.whole_bytes])):
         raise ProfileError(f"is {where}, inside its first plane, so there is nothing to salvage")
     lost = sniff.plane_name(data[cut.whole_bytes :][:HEAD_BYTES].tobytes())
     return outline, (
@@ -69,6 +75,6 @@ def _read_outline(file: InputFile, *, salvage: bool) -> tuple[Outline, str | Non
     )
 
 
-def _holds_planes(outline: Outline) -> bool:
+def holds_planes(outline: Outline) -> bool:
     """Any protobuf parses as an XSpace of sorts. A real one has a plane of a known name, or events with names."""
     return any(map(find_plane, outline.plane_names)) or bool(len(outline.line_planes) and len(outline.event_types.keys))

@@ -20,13 +20,18 @@ _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _REAL = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
 
+def _has_annotation(name: pl.Expr) -> pl.Expr:
+    """PyTorch's users write names such as `## forward ##`."""
+    return name.str.ends_with("#") & ~name.str.starts_with("##")
+
+
 def without_annotation(name: pl.Expr) -> pl.Expr:
-    return pl.when(name.str.ends_with("#")).then(name.str.replace(r"(?s)\s*#.*", "")).otherwise(name)
+    return pl.when(_has_annotation(name)).then(name.str.replace(r"(?s)\s*#.*", "")).otherwise(name)
 
 
 def annotation_stats(names: pl.Series) -> pl.DataFrame:
     """The stats in these names, typed as the recorder would have. The owner is the name's row."""
-    rows = np.flatnonzero(names.str.ends_with("#").to_numpy())
+    rows = np.flatnonzero(pl.select(_has_annotation(pl.lit(names))).to_series().to_numpy())
     if not len(rows):
         return pl.DataFrame()
     stats = [

@@ -140,6 +140,13 @@ class Timeline:
             _walks.inherit(self.parent, found)
         return found
 
+    def split_kinds(self, events: Indices, first: Indices, variant: Indices, columns: pl.DataFrame) -> None:
+        """Give each variant of these events a copy of the kind of its `first` one, with its row of `columns`."""
+        copies = self.kinds[positions(self.kind[events[first]])].with_columns(columns)
+        self.kind[events] = self.kinds.height + variant
+        self.kinds = pl.concat([self.kinds, copies], how="diagonal", rechunk=True)
+        self.kind_sizes = tally(self.kind, self.kinds.height)
+
     def _reorder(self, rows: Indices, sources: Indices) -> None:
         if not len(rows):
             return

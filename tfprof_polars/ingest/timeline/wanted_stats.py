@@ -1,6 +1,7 @@
 """Which stats the analyses read, and as what."""
 
 from tfprof_polars.formats.projection import Projection
+from tfprof_polars.ingest.timeline import kineto_names
 from tfprof_polars.ingest.timeline.roles import Layout
 from tfprof_polars.ingest.timeline.vocabulary import Stat
 
@@ -9,6 +10,7 @@ _SHARED: dict[str, type] = {
     **dict.fromkeys([Stat.PROGRAM_ID, Stat.IS_EAGER, Stat.FLOPS, Stat.BYTES_ACCESSED, Stat.IS_ASYNC], int),
     **dict.fromkeys([Stat.PRODUCER_TYPE, Stat.CONSUMER_TYPE, Stat.CONSUMER_PROCESS_ID], int),
     **dict.fromkeys([Stat.QUEUE_ID, Stat.CORE_TYPE], int),
+    **kineto_names.SHARED,
 }
 _SHARED_ON_HOST: dict[str, type] = {
     **dict.fromkeys([Stat.EAGER_OP, Stat.GRAPH_TYPE, Stat.TF_FUNCTION_CALL], str),
@@ -28,6 +30,7 @@ ON_METADATA: dict[str, type] = {
 }
 ON_KINDS = _SHARED | _SHARED_ON_HOST | _SHARED_ON_DEVICE
 _OWN = (
+    *kineto_names.OWN,
     *(Stat.PRODUCER_ID, Stat.CONSUMER_ID, Stat.CORRELATION_ID, Stat.SCOPE_RANGE_ID),
     *(Stat.GROUP_ID, Stat.STEP_NUM, Stat.ITER_NUM, Stat.STEP_ID, Stat.RUN_ID, Stat.REQUEST_ID, Stat.QUEUE_ADDR),
     *(Stat.DEVICE_OFFSET_PS, Stat.DEVICE_DURATION_PS, Stat.SELF_DURATION_PS, Stat.MIN_DURATION_PS),

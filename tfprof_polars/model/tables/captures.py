@@ -9,7 +9,7 @@ TABLES = {
         "One host's capture.",
         path=text("The canonical path or URL of its file, or of the folder of its RunMetadata files."),
         run_path=text("The canonical path or URL that identifies its run."),
-        format=text("`xspace` or `run_metadata`."),
+        format=text("`xspace`, `riegeli`, `kineto`, `xla_json` or `run_metadata`."),
         started_at=Column(pl.Datetime("us"), "The profile's origin in UTC, where the file has it."),
         duration_ps=integer("From the first event's start to the last one's end."),
         device_type=text("The accelerator's model, as far as the file tells it."),

@@ -1,0 +1,27 @@
+"""Equal rows of integer columns, and ranges laid end to end."""
+
+import numpy as np
+
+from tfprof_polars.columns import _walks
+from tfprof_polars.columns.arrays import Array, Indices, Longs, where
+from tfprof_polars.columns.gathering import take
+
+_MIXER = 0x2545F4914F6CDD1D  # Odd, so it keeps values distinct while it spreads them over the slots.
+
+
+def distinct_rows(*columns: Array) -> tuple[Indices, Indices]:
+    """The first row of each combination of values, and for every row the number of its combination."""
+    count = len(columns[0])
+    first = np.zeros(count, np.int32)
+    for column in columns:
+        so_far, first = first, np.empty(count, np.int32)
+        _walks.first_equal(so_far, column.astype(np.int64) * _MIXER, count | 1, first)
+    is_first = first == np.arange(count, dtype=np.int32)
+    return where(is_first), take(np.cumsum(is_first, dtype=np.int32) - 1, first)
+
+
+def ranges(starts: Array, sizes: Array) -> Longs:
+    """The numbers from each start on, as many as its size."""
+    sizes = sizes.astype(np.int64, copy=False)
+    numbers: Longs = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    return numbers

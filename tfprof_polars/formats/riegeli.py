@@ -1,0 +1,91 @@
+"""The records of a Riegeli file of simple chunks, which is what continuous profiling writes."""
+
+import struct
+from collections.abc import Iterator
+
+from tfprof_polars.columns.arrays import Flags
+from tfprof_polars.deferred import pyarrow
+from tfprof_polars.errors import ProfileError
+from tfprof_polars.formats.containers import refuse_expansion
+from tfprof_polars.model import limits
+
+SIGNATURE = b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"
+_BLOCK, _BLOCK_HEAD = 1 << 16, 24
+_CHUNK_HEAD = struct.Struct("<8xQ8xc7sQ")  # The data's size, the type, the number of records and their size.
+_CODECS = {b"b": "brotli", b"z": "zstd", b"s": "snappy"}
+_WITHOUT_RECORDS = (b"s", b"m", b"p")
+
+
+class CutError(ProfileError):
+    """The file ends inside a chunk."""
+
+
+def read_records(data: Flags) -> Iterator[memoryview]:
+    at = unpacked = 0
+    while at < len(data):
+        head, body_at = _take(data, at, _CHUNK_HEAD.size)
+        size, kind, count_bytes, decoded_size = _CHUNK_HEAD.unpack(head)
+        count = int.from_bytes(count_bytes, "little")
+        if kind == b"t":
+            raise ProfileError("is a Riegeli file of transposed chunks, which cannot be read; write it without them")
+        if kind != b"r" and kind not in _WITHOUT_RECORDS:
+            raise ProfileError(f"is a Riegeli file with a chunk of the unknown type {kind[0]:#04x} at byte {at:,}")
+        body, end = _take(data, body_at, size)
+        if kind == b"r":
+            limits.refuse_above(count, limits.PLANES, "records in one chunk")
+            refuse_expansion(unpacked := unpacked + decoded_size, len(data))
+            try:
+                records = _decode(memoryview(body), count, decoded_size)
+            except (ValueError, OSError):
+                raise ProfileError(f"is a Riegeli file whose chunk at byte {at:,} is damaged") from None
+            yield from records
+        # A chunk takes up at least a byte for each record, and none begins inside a block's head.
+        least = at + count
+        at = max(end, least if not 0 < least % _BLOCK <= _BLOCK_HEAD else least - least % _BLOCK + _BLOCK_HEAD + 1)
+
+
+def _take(data: Flags, at: int, size: int) -> tuple[bytes, int]:
+    """So many bytes without the heads of blocks, and where they end."""
+    pieces = []
+    while size:
+        at += 0 if at % _BLOCK else _BLOCK_HEAD
+        if at + size > len(data):
+            raise CutError(f"is cut short at byte {len(data):,}")
+        length = min(size, _BLOCK - at % _BLOCK)
+        pieces.append(data[at : at + length].data)
+        at, size = at + length, size - length
+    return b"".join(pieces), at
+
+
+def _decode(body: memoryview, count: int, decoded_size: int) -> list[memoryview]:
+    codec = bytes(body[:1])
+    if codec not in (b"", b"\0", *_CODECS):
+        raise ProfileError(f"is a Riegeli file with the unknown compression {codec[0]:#04x}")
+    length, rest = _varint(body[1:])
+    sizes, values = _unpack(rest[:length], codec, 10 * count), _unpack(rest[length:], codec, decoded_size)
+    records, at = [], 0
+    for _ in range(count):
+        size, sizes = _varint(sizes)
+        records.append(values[at : at + size])
+        at += size
+    if not at == decoded_size == len(values):
+        raise ValueError
+    return records
+
+
+def _unpack(packed: memoryview, codec: bytes, most: int) -> memoryview:
+    if codec not in _CODECS:
+        return packed
+    size, packed = _varint(packed)
+    if size > most:
+        raise ValueError
+    return memoryview(pyarrow.Codec(_CODECS[codec]).decompress(packed, size, asbytes=True))
+
+
+def _varint(data: memoryview) -> tuple[int, memoryview]:
+    value = 0
+    for place, byte in enumerate(data[:10]):
+        value |= (byte & 127) << 7 * place
+        if byte < 128:
+            return value, data[place + 1 :]
+    raise ValueError

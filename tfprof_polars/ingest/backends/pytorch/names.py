@@ -1,0 +1,42 @@
+"""What PyTorch's events are, by their category and name. The expressions are on a timeline's kinds."""
+
+import re
+import sys
+
+import polars as pl
+
+from tfprof_polars.ingest.timeline.kinds import stat
+from tfprof_polars.ingest.timeline.kineto_names import CATEGORIES, DEVICE_WORK, Arg, Cat
+from tfprof_polars.ingest.timeline.roles import Role, on
+
+_NAME, _CATEGORY = pl.col("name"), stat(Arg.CATEGORY)
+# PyTorch cuts the folder of installed packages off a frame's path, so a library is known by its top folder.
+_PACKAGES = """
+    torch torchvision torchaudio torchrec torchdata torchmetrics triton transformers accelerate datasets diffusers
+    tokenizers timm peft lightning pytorch_lightning lightning_fabric deepspeed flash_attn apex transformer_engine
+    numpy scipy pandas PIL tqdm wandb ray zmq uvloop IPython ipykernel
+"""
+_LIBRARIES = "|".join(map(re.escape, [*_PACKAGES.split(), *sorted(sys.stdlib_module_names), "typing_extensions"]))
+_LIBRARY_FRAME = rf"^(<|({_LIBRARIES})(/|\.py\())|(site|dist)-packages/|/lib/python\d|torchinductor_"
+FRAME = r"^(?<file>.+)\((?<line>\d+)\): (?<function>.*)$"
+MODULE_PREFIX = "nn.Module: "
+
+IS_PYTORCH = _CATEGORY.is_in(CATEGORIES)
+IS_OP = (Cat.OP.value == _CATEGORY) & on(Role.HOST)
+IS_ANNOTATION = (Cat.ANNOTATION.value == _CATEGORY) & on(Role.HOST)
+IS_FRAME = Cat.PYTHON.value == _CATEGORY
+IS_DRIVER_CALL = _CATEGORY.is_in([Cat.RUNTIME.value, Cat.DRIVER.value])
+IS_DEVICE_WORK = _CATEGORY.is_in(DEVICE_WORK) & on(Role.STREAM)
+
+IS_MARKER = IS_ANNOTATION & _NAME.str.starts_with("ProfilerStep#")
+IS_MODULE = IS_FRAME & _NAME.str.starts_with(MODULE_PREFIX)
+IS_USERS_FRAME = IS_FRAME & _NAME.str.contains(FRAME) & ~_NAME.str.contains(_LIBRARY_FRAME)
+IS_LOADER = _NAME.str.contains(r"^enumerate\(Data(Loader|Pipe)\)#")
+IS_COLLECTIVE = IS_ANNOTATION & _NAME.str.contains(r"^(nccl|gloo|xccl|mpi|ucc):")
+IS_HOST_COLLECTIVE = IS_ANNOTATION & _NAME.str.contains(r"^(gloo|mpi):")
+IS_COMPILED_CALL = _NAME.str.contains(
+    r"^(## Call CompiledFxGraph|Torch-Compiled Region|TorchDynamo Cache Lookup|CompiledFunction(Backward)?$"
+    r"|Pregraph bytecode|AOTDispatcher Runtime Wrapper)"
+)
+IS_AUTOGRAD_CALL = IS_OP & _NAME.str.starts_with("autograd::engine::evaluate_function")
+IS_AUTOGRAD_NODE = IS_OP & _NAME.str.contains(r"Backward\w*$|::AccumulateGrad$")

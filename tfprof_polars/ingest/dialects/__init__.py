@@ -1,0 +1,1 @@
+"""Translates each dialect of trace JSON into the neutral vocabulary."""

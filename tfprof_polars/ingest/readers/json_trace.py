@@ -1,0 +1,92 @@
+"""Reads Chrome's trace JSON, as PyTorch and XLA write it."""
+
+import re
+
+from tfprof_polars.errors import ProfileError
+from tfprof_polars.formats import sniff
+from tfprof_polars.formats.containers import InputFile, stream_of
+from tfprof_polars.formats.json_trace import read_document
+from tfprof_polars.formats.json_trace.document import Document, Fault, Field
+from tfprof_polars.formats.json_trace.events import TraceEvents
+from tfprof_polars.ingest.dialects import kineto, xla
+from tfprof_polars.ingest.profile import Profile
+from tfprof_polars.ingest.readers import Rank, Reader
+from tfprof_polars.ingest.tables import TimelineProfile
+from tfprof_polars.ingest.timeline.kineto_names import CATEGORIES, OLD_CATEGORIES
+from tfprof_polars.ingest.timeline.wanted_stats import ON_KINDS, ON_METADATA
+from tfprof_polars.model.diagnostics import Diagnostic
+from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.options import ReadOptions
+
+_DESCRIBING = frozenset(map(str, [*ON_KINDS, *ON_METADATA, *kineto.DESCRIBING, *xla.DESCRIBING]))
+_KINETO_CATEGORIES = [*CATEGORIES, *OLD_CATEGORIES]
+_NO_TRACE = "is JSON, but no trace: it has no `traceEvents`"
+_SIGNS = (
+    rb'"(deviceProperties|distributedInfo|baseTimeNanoseconds)"\s*:'
+    rb'|"cat"\s*:\s*"(%s)"' % "|".join(_KINETO_CATEGORIES).encode()
+)
+_XLA_SIGNS = rb'"name"\s*:\s*"(/host:CPU|/device:[GT]PU:\d+)"'
+
+
+def _read(identity: Identity, file: InputFile, options: ReadOptions) -> Profile:
+    with stream_of(file) as stream:
+        document = read_document(stream, _DESCRIBING)
+    if document.fault and not document.fault_at and (cause := sniff.other_file_type(stream.head)):
+        raise ProfileError(cause)
+    if stream.is_cut and not document.fault:
+        document = document._replace(fault=Fault.CUT)
+    notes = _salvage(document, options) if document.fault else []
+    heads = document.fields.filter(type=Field.HEAD.value)
+    if not document.has_events or (len(document.form) and not document.members and "ph" not in heads["key"]):
+        raise ProfileError(_NO_TRACE)
+    members = document.members
+    is_kineto = "schemaVersion" in members or heads.filter(key="cat")["text"].is_in(_KINETO_CATEGORIES).any()
+    events = TraceEvents(document, counts_from_zero=not is_kineto)
+    del document  # Its columns are as long as the trace, and the events have what they need of them.
+    if events.unpaired:
+        message = f"Begin or end events without a partner: {events.unpaired:,}. Their duration is unknown."
+        notes.append(Diagnostic("unpaired_events", "warning", message))
+    recording, remarks = kineto.translate(events, members) if is_kineto else xla.translate(events)
+    return TimelineProfile(identity, "kineto" if is_kineto else "xla_json", recording, [*notes, *remarks])
+
+
+def _salvage(document: Document, options: ReadOptions) -> list[Diagnostic]:
+    fault = str(document.fault).format(document.fault_at)
+    if not len(document.form):
+        raise ProfileError(f"{fault}, before any trace event")
+    if not options.salvage:
+        raise ProfileError(f"{fault}; --salvage reads the whole events before it")
+    message = (
+        f"Salvaged: the file {fault}. Kept: the {len(document.form):,} entries before that. A trace is not in order "
+        "of time, so whole threads or devices may be missing."
+    )
+    return [Diagnostic("salvaged", "error", message)]
+
+
+def _recognizes(head: bytes) -> bool:
+    return re.match(sniff.JSON_START, head) is not None
+
+
+def _is_trace(head: bytes) -> bool:
+    """Other JSON, and traces of other programs, are common beside a model."""
+    has_events = re.search(rb'"traceEvents"\s*:|"ph"\s*:|"deviceProperties"\s*:\s*\[', head)
+    return _recognizes(head) and bool(has_events and (re.search(_SIGNS, head) or re.search(_XLA_SIGNS, head)))
+
+
+def _rank(file_name: str, head: bytes) -> Rank | None:
+    job = head.partition(b'"distributedInfo"')[2].partition(b'"traceEvents"')[0]
+    rank, size = (re.search(rb'"%s"\s*:\s*(\d{1,9})' % key, job) for key in (b"rank", b"world_size"))
+    if found := rank or re.search(r"(?i)(?<![a-z])rank[-_]?(\d{1,9})", file_name):
+        return Rank(int(found[1]), int(size[1]) if size else None)
+    return None
+
+
+READER = Reader(
+    file_names=r"(?i)(\.trace|^perfetto_trace)( ?\(\d+\))?\.json(\.gz)?$",
+    endings=r"(?i)(\.pt)?(\.trace)?(\.json)?(\.gz)?$",
+    recognizes=_recognizes,
+    read=_read,
+    other_names=r"(?i)\.json(\.gz)?$",
+    confirms=_is_trace,
+    rank=_rank,
+)
