@@ -8,6 +8,7 @@ extensions = cythonize(
         Extension("tfprof_polars.formats.wire._scanner", ["tfprof_polars/formats/wire/_scanner.pyx"], language="c++"),
         Extension("tfprof_polars.formats.json_trace._scanner", ["tfprof_polars/formats/json_trace/_scanner.pyx"]),
         Extension("tfprof_polars.columns._walks", ["tfprof_polars/columns/_walks.py"]),
+        Extension("tfprof_polars.columns._overlays", ["tfprof_polars/columns/_overlays.py"]),
         Extension("tfprof_polars.columns._sweeps", ["tfprof_polars/columns/_sweeps.py"]),
     ],
     build_dir="build/cython",

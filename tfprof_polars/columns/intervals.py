@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfprof_polars.columns.arrays import Indices, Longs
+from tfprof_polars.columns.arrays import Array, Indices, Longs
 
 
 class Intervals(NamedTuple):
@@ -21,6 +21,17 @@ class Intervals(NamedTuple):
         mine, theirs = overlapping_pairs(self.start, self.end, other)
         start = np.maximum(self.start[mine], other.start[theirs])
         return Intervals(start, np.minimum(self.end[mine], other.end[theirs]))
+
+    def before(self, times: Array) -> Array:
+        """How much of the set lies before each time."""
+        done = np.searchsorted(self.end, times)
+        under_way = (times - np.append(self.start, times.max(initial=0))[done]).clip(0)
+        total: Array = np.append(0, np.cumsum(self.end - self.start))[done] + under_way
+        return total
+
+    def within(self, start: Longs, end: Longs) -> Longs:
+        """How much of the set lies in each span."""
+        return self.before(end) - self.before(start)
 
 
 def overlapping_pairs(start: Longs, end: Longs, others: Intervals) -> tuple[Indices, Indices]:
