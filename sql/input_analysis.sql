@@ -1,9 +1,10 @@
--- Is it input bound? One row per profile. The shares are of the time of all complete steps.
+-- Is it input bound? One row per profile. The shares are of the spans of all complete steps, as in TensorBoard; only
+-- `input_percent` adds the waits between them. `statement` and `next_step` speak of the wall time.
 CREATE VIEW input_analysis AS
 WITH shares AS (
     SELECT
         profile_id,
-        sum(percent) FILTER (category IN ('input_wait', 'host_to_device')) AS input,
+        sum(percent) FILTER (category IN ('input_wait', 'host_to_device')) AS input_inside,
         sum(percent) FILTER (category = 'host_to_device') AS transfer,
         sum(mean_ms) FILTER (category = 'input_wait') AS wait_ms,
         sum(percent) FILTER (category = 'output') AS output,
@@ -14,6 +15,22 @@ WITH shares AS (
     FROM category_summary
     GROUP BY profile_id
 ),
+spans AS (
+    SELECT profile_id, sum(duration_ps) AS span_ps, coalesce(sum(input_after_ps), 0) AS between_ps
+    FROM steps
+    WHERE is_complete
+    GROUP BY profile_id
+),
+walls AS (
+    SELECT
+        profile_id,
+        coalesce(sum(percent) FILTER (topic IN ('input_wait', 'host_to_device')), 0) AS wall_input,
+        -- The profiler cannot tell a loader from the user's other code, or from time without events.
+        coalesce(sum(percent) FILTER (topic IN ('user_code', 'unexplained')), 0) AS unseen,
+        first(coalesce(cause, '') ORDER BY percent DESC) FILTER (topic IN ('user_code', 'unexplained')) AS unseen_cause
+    FROM _losses
+    GROUP BY profile_id
+),
 enqueues AS (
     SELECT
         profile_id,
@@ -22,21 +39,28 @@ enqueues AS (
     GROUP BY profile_id
 ),
 pipelines AS (
-    SELECT profile_id, first(stage ORDER BY wait_ps DESC, stage) AS stage, sum(wait_ps) / 1e9 AS stages_ms
+    SELECT
+        profile_id,
+        first(stage ORDER BY wait_ps DESC, stage) AS stage,
+        first(coalesce(label || ' (' || regexp_replace(stage, '.*::', '') || ')', stage) ORDER BY wait_ps DESC, stage)
+            AS slowest_name,
+        sum(wait_ps) / 1e9 AS stages_ms
     FROM input_stages
     GROUP BY profile_id
 ),
 evidence AS (
     SELECT
         *,
+        (input_inside * span_ps + 100 * between_ps) / nullif(span_ps + between_ps, 0) AS input,
         pipelines.profile_id IS NOT NULL AS has_tf_data,
         -- A step may wait for a batch that is ready but still on its way; then no stage is to blame.
-        CASE WHEN stages_ms > wait_ms * steps / 4 THEN stage END AS slowest_stage,
-        coalesce(enqueue_percent, 100 * transfer / nullif(input, 0)) AS transfer_share,
-        -- Unexplained time may be input that the profiler does not see, but only in a program that takes input.
-        input > 0 AND input < 5 AND other >= 3 AND profile_id NOT IN (SELECT profile_id FROM op_totals WHERE _runs_on_core(device)) AS is_possible
+        CASE WHEN stages_ms > (wait_ms * steps + between_ps / 1e9) / 4 THEN stage END AS slowest_stage,
+        coalesce(enqueue_percent, transfer * span_ps / nullif(input_inside * span_ps / 100 + between_ps, 0)) AS transfer_share,
+        wall_input < 5 AND unseen >= CASE WHEN wall_input > 0 THEN 3 ELSE 5 END AS is_possible
     FROM profiles
     LEFT JOIN shares USING (profile_id)
+    LEFT JOIN spans USING (profile_id)
+    LEFT JOIN walls USING (profile_id)
     LEFT JOIN (SELECT profile_id, steps FROM step_summary) USING (profile_id)
     LEFT JOIN enqueues USING (profile_id)
     LEFT JOIN pipelines USING (profile_id)
@@ -45,7 +69,7 @@ SELECT
     profile_id, run, host,
     input AS input_percent,  -- Waiting for input, and copying it to the device.
     CASE WHEN input >= 20 THEN 'host' WHEN input >= 5 OR is_possible THEN 'both' WHEN input >= 0 THEN 'device' ELSE 'unknown' END
-        AS input_classification,  -- `host` from 20%; `both` from 5%, or if unexplained time may hide input; else `device`; `unknown` without steps.
+        AS input_classification,  -- `host` from 20%; `both` from 5%, or if the user's code or unexplained time may hide input; else `device`; `unknown` without steps.
     output AS output_percent,  -- Copying results to the host.
     CASE WHEN output >= 20 THEN 'host' WHEN output >= 5 THEN 'both' WHEN output >= 0 THEN 'device' ELSE 'unknown' END
         AS output_classification,  -- `host` from 20%, `both` from 5%, else `device`; `unknown` without steps.
@@ -61,24 +85,27 @@ SELECT
         AS other_classification,  -- By the same thresholds; `no` where the input verdict already speaks of it.
     transfer_share AS host_to_device_percent,  -- The share of input time that is the transfer; NULL without input.
     has_tf_data AS uses_tf_data,  -- Whether the capture shows a tf.data pipeline.
-    CASE WHEN input >= 5 AND coalesce(transfer_share, 0) <= 90 THEN slowest_stage END
+    CASE WHEN wall_input >= 5 AND coalesce(transfer_share, 0) <= 90 THEN slowest_stage END
         AS bottleneck_stage,  -- The tf.data stage waited for longest, if input matters.
     CASE
-        WHEN input IS NULL THEN 'Whether it is input bound is unknown: there is no complete step.'
-        WHEN input >= 20 THEN printf('Input bound: %.1f%% of step time goes to input.', input)
-        WHEN input >= 5 THEN printf('Partly input bound: %.1f%% of step time goes to input.', input)
-        WHEN is_possible THEN printf('Input takes %.1f%% of step time, but an unexplained %.1f%% could be input too.', input, other)
-        WHEN input >= 0.05 THEN printf('Not input bound: %.1f%% of step time goes to input.', input)
-        WHEN input > 0 THEN 'Not input bound: under 0.1% of step time goes to input.'
+        WHEN wall_input IS NULL THEN 'Whether it is input bound is unknown: there is no complete step.'
+        WHEN wall_input >= 20 THEN printf('Input bound: %.1f%% of wall time goes to input.', wall_input)
+        WHEN wall_input >= 5 THEN printf('Partly input bound: %.1f%% of wall time goes to input.', wall_input)
+        WHEN is_possible AND unseen_cause <> ''
+            THEN printf('Possibly input bound: %.1f%% of wall time could be a loader, above all %s.', unseen, unseen_cause)
+        WHEN is_possible THEN printf('Possibly input bound: an unexplained %.1f%% of wall time could be a loader.', unseen)
+        WHEN wall_input >= 0.05 THEN printf('Not input bound: %.1f%% of wall time goes to input.', wall_input)
+        WHEN wall_input > 0 THEN 'Not input bound: under 0.1% of wall time goes to input.'
         ELSE 'Not input bound: the steps show no input.'
     END AS statement,  -- The input verdict as a sentence.
     CASE
-        WHEN is_possible THEN 'Record with the Python tracer on, to see what the host does in the unexplained time.'
-        WHEN input < 5 OR input IS NULL THEN NULL
+        WHEN is_possible AND unseen_cause <> '' THEN _remedy(user_code)
+        WHEN is_possible THEN _remedy(unexplained)
+        WHEN wall_input < 5 OR wall_input IS NULL THEN NULL
         WHEN transfer_share > 90 THEN 'Speed up the transfer to the device.'
-        WHEN slowest_stage IS NOT NULL THEN 'Speed up the tf.data stage ' || slowest_stage || '.'
+        WHEN slowest_stage IS NOT NULL THEN 'Speed up the tf.data stage ' || slowest_name || '.'
         WHEN has_tf_data THEN 'The pipeline keeps up, but handing its batches over is slow: try prefetch_to_device.'
-        ELSE 'Prepare the next batch in the background while the current step runs.'
+        ELSE _remedy(input)
     END AS next_step  -- What to try first; NULL if input does not matter.
 FROM evidence
 ORDER BY run, host, profile_id;

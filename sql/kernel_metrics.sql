@@ -6,7 +6,10 @@ SELECT
     grid, block, registers, shared_bytes,
     max(occupancy_percent) AS occupancy_percent,
     bool_or(uses_tensor_cores) AS uses_tensor_cores,
-    bool_or(regexp_matches(coalesce(op_type, ''), 'Conv[23]D|MatMul|Einsum|CudnnRNN|XlaDot|^(dot_general|conv_general)|^aten::(\w*mm_?|\w*convolution\w*)$'))
+    bool_or(category <> 'collectives' AND regexp_matches(
+        coalesce(op_type, ''),
+        'Conv[23]D|MatMul|Einsum|CudnnRNN|XlaDot|^(dot_general|conv_general)|^aten::(\w*mm_?|\w*convolution\w*)$'
+    ))
         AS is_matrix_op,  -- Whether a matrix product or convolution launched it, which tensor cores could run.
     sum(launches)::BIGINT AS occurrences,  -- Launches.
     sum(duration_ps)::BIGINT AS time_ps,  -- The time of all launches.

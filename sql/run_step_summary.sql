@@ -10,7 +10,8 @@ SELECT
     max(ms) AS max_ms,  -- The longest step.
     quantile_cont(ms, 0.5) AS p50_ms,  -- The median.
     quantile_cont(ms, 0.9) AS p90_ms,  -- The 90th percentile.
-    quantile_cont(ms, 0.99) AS p99_ms  -- The 99th percentile.
-FROM (SELECT run, hosts, duration_ps / 1e9 AS ms FROM _slowest_hosts)
+    quantile_cont(ms, 0.99) AS p99_ms,  -- The 99th percentile.
+    avg(period_ps / 1e9) AS period_ms  -- The mean period: the wall time that a step costs.
+FROM (SELECT run, hosts, period_ps, duration_ps / 1e9 AS ms FROM _slowest_hosts)
 GROUP BY run
 ORDER BY run;

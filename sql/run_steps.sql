@@ -62,6 +62,7 @@ SELECT
     profile_id, run, host,
     dense_rank() OVER (PARTITION BY run ORDER BY key) - 1 AS run_step,  -- The step's position in the run, from 0.
     step_id, step_num, duration_ps,
-    CASE WHEN is_numbered THEN 'step_num' ELSE 'time' END AS aligned_by  -- `step_num` or `time`.
+    CASE WHEN is_numbered THEN 'step_num' ELSE 'time' END AS aligned_by,  -- `step_num` or `time`.
+    kind, period_ps
 FROM (SELECT * FROM matched QUALIFY count(*) OVER (PARTITION BY run, key) = hosts)
 ORDER BY run, run_step, host;

@@ -19,6 +19,7 @@ from tfprof_polars.engine.inventory import Inventory
 from tfprof_polars.engine.opening import open_engine
 from tfprof_polars.errors import QueryError
 from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.model.rules import read_rules
 from tfprof_polars.model.selection import Selection
 from tfprof_polars.present.nodes import ReportOptions, report_text
 from tfprof_polars.present.summary import summary_text
@@ -79,12 +80,14 @@ def load(
     device: str | None = None,
     steps: slice | None = None,
     salvage: bool = False,
+    rules: str | os.PathLike[str] | None = None,
 ) -> Profiles:
     """Open profile files, folders, globs, URLs, exports, or the bytes of an XSpace.
 
     `run` is a glob on run names, and `latest` keeps the newest run. `device` keeps one device, and `steps` a slice of
-    each profile's steps. `salvage` reads the whole planes of a truncated file. If only some sources fail, they are
-    warned of and listed in the table `failures`; if all do, ProfileError is raised.
+    each profile's steps. `salvage` reads the whole planes of a truncated file. `rules` is a TOML file that puts
+    ops into categories by name. If only some sources fail, they are warned of
+    and listed in the table `failures`; if all do, ProfileError is raised.
     """
     single = (str, os.PathLike, bytes, bytearray, memoryview)
     flat = [one for source in sources for one in ([source] if isinstance(source, single) else source)]
@@ -93,7 +96,12 @@ def load(
     locations = [from_user(source) for source in flat if isinstance(source, str | os.PathLike)]
     in_memory = [bytes(source) for source in flat if not isinstance(source, str | os.PathLike)]
     inventory = Inventory.of(locations).choosing(run, latest=latest)
-    engine = open_engine(inventory, Selection(device, steps), ReadOptions(salvage), in_memory=in_memory)
+    engine = open_engine(
+        inventory,
+        Selection(device, steps),
+        ReadOptions(salvage, () if rules is None else read_rules(rules)),
+        in_memory=in_memory,
+    )
     for failure in engine.failures:
         warnings.warn(failure.message, stacklevel=2)
     return Profiles(engine, inventory)

@@ -3,7 +3,8 @@
 WITH measured AS (
     SELECT profile_id, device, utilization
     FROM device_utilization JOIN profiles USING (profile_id)
-    WHERE format <> 'run_metadata' AND _is_accelerator(device) AND utilization IS NOT NULL
+    WHERE format <> 'run_metadata' AND _is_accelerator(device) AND NOT _is_helper(device)
+        AND utilization IS NOT NULL
     UNION ALL
     SELECT profile_id, placement, sum(last_accelerator_ps) / (max(last_end_ps) - min(last_start_ps))
     FROM graph_nodes
@@ -13,7 +14,9 @@ WITH measured AS (
 )
 SELECT
     profile_id,
-    CASE WHEN utilization < 0.5 THEN 'warning' ELSE 'info' END,
+    -- Where there are periods, other checkers say why a device is idle.
+    CASE WHEN utilization < 0.5 AND (format = 'run_metadata' OR profile_id NOT IN (SELECT profile_id FROM _losses))
+        THEN 'warning' ELSE 'info' END,
     coalesce(
         printf('device: %s %sutilization: %.2f', device, CASE WHEN utilization < 0.5 THEN 'low ' ELSE '' END, utilization),
         'Skipped the utilization check: no accelerator ran anything.'

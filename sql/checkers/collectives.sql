@@ -1,9 +1,9 @@
 -- Collectives that no compute hides.
 SELECT
     profile_id,
-    CASE collectives_classification WHEN 'high' THEN 'warning' ELSE 'info' END,
-    printf('Collectives take %.1f%% of step time with no compute beside them.', collectives_percent)
-        || ' Check the stragglers view; then overlap them with compute, or exchange fewer bytes.',
-    collectives_percent
-FROM input_analysis
-WHERE collectives_classification IN ('high', 'moderate');
+    CASE WHEN percent >= 15 THEN 'warning' ELSE 'info' END,
+    'Collectives with no compute beside them take ' || stake || place
+        || '. That includes waiting for peers, so see the view stragglers; then overlap them with compute, or exchange fewer bytes.',
+    percent
+FROM _losses
+WHERE topic = 'collectives' AND percent >= 3;

@@ -1,9 +1,12 @@
--- The input verdict, with advice that fits the stage waited for.
+-- The program's wait for input, with advice that fits the stage waited for.
 SELECT
     profile_id,
-    CASE WHEN input_percent >= 5 THEN 'warning' ELSE 'info' END,
-    statement || ' ' || next_step || CASE
+    'warning',
+    'The program waits for input during ' || stake || CASE WHEN stage IS NULL THEN place ELSE '' END || '. '
+    || CASE WHEN host_to_device_percent > 90 OR next_step IS NULL THEN _remedy(input) ELSE next_step END || CASE
         WHEN stage IS NULL THEN ''
+        WHEN regexp_matches(stage, '^(Parallel|MapAndBatch|ParseExample)') AND parallelism = 1
+            THEN ' It works on one element at a time: give it num_parallel_calls=tf.data.AUTOTUNE.'
         WHEN regexp_matches(stage, '^(Parallel|MapAndBatch|ParseExample)')
             THEN ' It is parallel already: raise num_parallel_calls, vectorize its function, or do that work offline.'
         WHEN stage IN ('Map', 'Interleave')
@@ -17,6 +20,8 @@ SELECT
         WHEN stage = 'Prefetch' THEN ' Its input is not traced; record with host_tracer_level=3 to see further.'
         ELSE ' Put a prefetch after it, or cache its output.'
     END,
-    input_percent
-FROM (SELECT *, regexp_replace(bottleneck_stage, '.*::', '') AS stage FROM input_analysis)
-WHERE next_step IS NOT NULL;
+    percent
+FROM _losses
+JOIN (SELECT *, regexp_replace(bottleneck_stage, '.*::', '') AS stage FROM input_analysis) USING (profile_id)
+LEFT JOIN (SELECT profile_id, stage AS bottleneck_stage, parallelism FROM input_stages) USING (profile_id, bottleneck_stage)
+WHERE topic = 'input_wait' AND percent >= 5;

@@ -1,13 +1,12 @@
--- A GPU that waits for its host to launch kernels.
+-- A device that waits for its host to launch work. A larger batch is advised only from 15%.
 SELECT
     profile_id,
-    CASE kernel_launch_classification WHEN 'high' THEN 'warning' ELSE 'info' END,
-    printf('The GPU waits for kernel launches during %.1f%% of step time.', kernel_launch_percent)
-        || CASE WHEN mean_us < 20 THEN printf(' Kernels average %.0f us:', mean_us) || ' fuse them or use' ELSE ' Try' END
-        || ' a larger batch.'
-        || CASE WHEN uses_tf_data THEN ' tf.data may compete for the CPU: try TF_GPU_THREAD_MODE=gpu_private.' ELSE '' END,
-    kernel_launch_percent
-FROM input_analysis
+    CASE WHEN percent >= 15 THEN 'warning' ELSE 'info' END,
+    'The device waits for launches during ' || stake || place || '.'
+        || coalesce(printf(' Kernels average %.0f us.', CASE WHEN mean_us < 20 THEN mean_us END), '')
+        || CASE WHEN percent >= 15 THEN ' ' || _remedy(launch) ELSE '' END,
+    percent
+FROM _losses
 LEFT JOIN (SELECT profile_id, sum(time_ps) / sum(occurrences) / 1e6 AS mean_us FROM kernel_metrics GROUP BY ALL)
     USING (profile_id)
-WHERE kernel_launch_classification IN ('high', 'moderate');
+WHERE topic = 'kernel_launch' AND percent >= 5;

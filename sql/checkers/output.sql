@@ -1,8 +1,8 @@
--- Steps that wait for results to reach the host.
+-- A device that waits while results go to the host.
 SELECT
     profile_id,
     'warning',
-    printf('Copying results to the host takes %.1f%% of step time. Fetch fewer values, or less often.', output_percent),
-    output_percent
-FROM input_analysis
-WHERE output_classification IN ('host', 'both');
+    'Fetching results to the host takes ' || stake || place || '. ' || _remedy(to_host),
+    percent
+FROM _losses
+WHERE topic = 'output' AND percent >= 5;

@@ -1,18 +1,24 @@
--- Tracing and compiling that recur, or that fall into the measured steps.
+-- Compiling that takes 3% of the wall time, or a function that is traced more than once. Both are one finding.
+WITH functions AS (
+    SELECT
+        profile_id,
+        -- A traced call holds its compilation.
+        first(
+            printf('%s was %s %s', name, CASE kind WHEN 'trace' THEN 'traced' ELSE 'compiled' END,
+                CASE calls WHEN 1 THEN 'once' ELSE calls || ' times' END)
+            ORDER BY kind DESC, time_ps DESC, name
+        ) AS worst,
+        bool_or(kind = 'trace' AND calls > 1) AS recurs
+    FROM function_summary
+    WHERE kind <> 'call'
+    GROUP BY profile_id
+)
 SELECT
     profile_id,
     'warning',
-    printf('%s was traced %d times, in calls that took %.0f ms.', name, calls, time_ps / 1e9)
-        || ' Pass tensors instead of Python values, and keep shapes fixed or give an input_signature.',
-    100
-FROM function_summary
-WHERE kind = 'trace' AND calls > 1
-UNION ALL
-SELECT
-    profile_id,
-    'warning',
-    printf('Compiling takes %.1f%% of step time.', percent)
-        || ' If it recurs, keep shapes and static arguments fixed; if it is warm-up, skip it with --steps.',
+    concat_ws(' ', 'Tracing and compiling take ' || stake || CASE WHEN worst IS NULL THEN place ELSE '' END || '.', worst || '.', _remedy(compile)),
     percent
-FROM category_summary
-WHERE category = 'compile' AND percent >= 3;
+FROM profiles
+LEFT JOIN (SELECT * EXCLUDE (framework) FROM _losses WHERE topic = 'compile') USING (profile_id)
+LEFT JOIN functions USING (profile_id)
+WHERE percent >= 3 OR recurs;

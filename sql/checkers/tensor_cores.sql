@@ -4,7 +4,7 @@ SELECT
     'warning',
     printf('Matrix ops take %.0f%% of kernel time, and only %.0f%% of theirs is on tensor cores.', matrix, 100 * used / matrix)
         || ' Try mixed precision, with sizes that are multiples of 8.',
-    matrix - used
+    (matrix - used) * coalesce(percent, 100) / 100
 FROM (
     SELECT
         profile_id,
@@ -14,5 +14,6 @@ FROM (
     GROUP BY profile_id
 )
 JOIN profiles USING (profile_id)
+LEFT JOIN (SELECT profile_id, percent FROM _losses WHERE topic = 'device_compute') USING (profile_id)
 WHERE matrix >= 20 AND used < matrix / 10 AND device_type IS NOT NULL
     AND NOT EXISTS (FROM _chips WHERE NOT has_matrix_units AND contains(device_type, 'capability ' || major || '.'));

@@ -1,9 +1,9 @@
--- Step time in which nothing that was recorded ran.
+-- Wall time in which nothing was recorded.
 SELECT
     profile_id,
-    CASE other_classification WHEN 'high' THEN 'warning' ELSE 'info' END,
-    printf('No recorded work explains %.1f%% of step time.', other_percent)
-        || ' Look for Python code, I/O or waits on other hosts; the Python tracer shows the first two.',
-    other_percent
-FROM input_analysis
-WHERE other_classification IN ('high', 'moderate');
+    CASE WHEN percent >= 15 THEN 'warning' ELSE 'info' END,
+    'Nothing recorded explains ' || stake || '. It could be a loader, a checkpoint or a wait for another host. '
+        || _remedy(unexplained),
+    percent
+FROM _losses
+WHERE topic = 'unexplained' AND percent >= 5;

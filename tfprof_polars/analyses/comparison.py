@@ -1,15 +1,19 @@
 """What changed between two sets of profiles, and whether that is more than noise."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from tfprof_polars.analyses import samples
-from tfprof_polars.analyses.statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast
+from tfprof_polars.analyses.statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast, spread_stalls
 from tfprof_polars.engine.engine import Engine
 
-READS = ("_slowest_hosts", "_run_categories")
+READS = ("_slowest_hosts", "_run_wall_time")
 
+_ALL_STEPS = "step"
+_NO_STEPS = "A side has no complete steps, so ops are compared per call and step time is not judged."
 _NOTABLE_OP_SHARE = 0.005
 _LEAST_OPS = 5
 _NOTABLE_DISAGREEMENT = 0.1
@@ -25,17 +29,19 @@ class Comparison:
     ops: pl.DataFrame
     notes: tuple[str, ...]
     _is_intact: bool
+    causes: pl.DataFrame = field(default_factory=pl.DataFrame)
+    _mean_change_percent: float | None = None  # Of the plain mean period, over all kinds of step.
 
     def exceeds(self, percent: float) -> bool | None:
-        """Whether the whole interval for step time lies above this slowdown; None if that cannot be judged."""
-        low: float | None = self.step["low_percent"][0]
-        if low is not None and low > percent:
+        """Whether the whole interval for some kind of step lies above this slowdown; None if that cannot be judged."""
+        if (self.step["low_percent"] > percent).any():
             return True
-        if low is None or not self._is_intact or self.step["change_percent"][0] > percent + _GROSS_EXCESS_PERCENT:
-            return None
-        return False
+        changes = [*self.step["change_percent"], *self.step["mean_change_percent"], self._mean_change_percent]
+        is_gross = any(change > percent + _GROSS_EXCESS_PERCENT for change in changes if change is not None)
+        return None if is_gross or not self._is_intact or not self.step["low_percent"].count() else False
 
     def is_judged(self, by: str) -> bool:
+        """Whether all input was read, and some row of that kind (`op`, `category` or `step`) has an interval."""
         rows = self.ops if by == "op" else self.step
         return self._is_intact and bool(rows["low_ms"].is_not_null().any())
 
@@ -44,52 +50,96 @@ def compare(base: Engine, new: Engine) -> Comparison:
     sides = [base, new]
     steps = [samples.step_times(side) for side in sides]
     per_step = all(not times.is_empty() for times in steps)
-    step = contrast(*steps).select(pl.lit("step").alias("name"), pl.exclude("key"))
-    if not per_step:  # A side without steps has not lost or gained one.
-        step = (
-            pl.concat([step, step.clear(1)])
-            .head(1)
-            .with_columns(name=pl.lit("step"), verdict=pl.lit(TOO_LITTLE_DATA), change_ms=None * pl.col("change_ms"))
-        )
-    categories = contrast(*(samples.category_times(side) for side in sides)).rename({"key": "name"})
-    categories = categories.filter(per_step & (pl.max_horizontal("base_ms", "new_ms") > 0))
+    kinds = _kinds(steps) if per_step else [_ALL_STEPS]
+    causes = [samples.cause_times(side) for side in sides]
     op_rows = samples.op_rows(sides, per_step=per_step)
-    op_samples, described = samples.op_times(op_rows, steps if per_step else None)
-    ops = described.join(contrast(*op_samples), on="key", maintain_order="right").drop("key")
-    ops = ops.sort(-pl.col("change_ms"), "name", "side", "hlo_module", nulls_last=True)
-
-    notes = []
-    if not per_step:
-        notes.append("A side has no complete steps, so ops are compared per call and step time is not judged.")
-    elif step["verdict"][0] == TOO_LITTLE_DATA:
-        notes.append(f"Each side needs at least {LEAST_SAMPLES} complete steps; record more.")
-    if len({source for side in sides for source in side.table("steps")["source"].unique()}) > 1:
-        notes.append("Some steps are marked and some inferred, so they may not span the same work.")
-    if _slowed_alike(ops):
-        notes.append("Nearly all ops slowed alike. That looks like the machine, not the program.")
-    if op_rows is None:
-        notes.append("An export was made without the table ops, so ops are not compared.")
-    if per_step and (hidden := _trimmed_away(steps[0], steps[1], step["change_percent"][0])) is not None:
-        notes.append(f"Counting the rare long steps that the method sets aside, the mean changed by {hidden:+.0f}%.")
-    is_intact = not any(map(_is_broken, sides))
-    if not is_intact:
-        notes.append("Some files were salvaged or unreadable, so the comparison is incomplete.")
-    return Comparison(
-        step, categories, ops.with_columns(per=pl.lit("step" if per_step else "call")), tuple(notes), is_intact
+    tables = [_compare_kind(kind, steps, causes, op_rows) for kind in kinds]
+    step, categories, by_cause, ops = (
+        pl.concat(parts).sort(-pl.col("change_ms"), nulls_last=True, maintain_order=True)
+        for parts in zip(*tables, strict=True)
     )
+    is_intact = not any(map(_is_broken, sides))
+    notes = [
+        *(_step_notes(sides, steps, step) if per_step else [_NO_STEPS]),
+        *["Nearly all ops slowed alike. That looks like the machine, not the program."] * _slowed_alike(ops),
+        *["An export was made without the table ops, so ops are not compared."] * (op_rows is None),
+        *["Some files were salvaged or unreadable, so the comparison is incomplete."] * (not is_intact),
+    ]
+    return Comparison(step, categories, ops, tuple(notes), is_intact, by_cause, _mean_change(steps))
+
+
+def explain_change(comparison: Comparison, kind: str) -> tuple[dict[str, Any], dict[str, Any] | None] | None:
+    """For steps that surely changed: the row of the category that moved most, and of its cause if one is half of it."""
+    sign = {"slower": 1, "faster": -1}.get(comparison.step.filter(name=kind)["verdict"][0], 0)
+    moved = sign * pl.col("change_ms")
+    categories = comparison.categories.filter(moved > 0, kind=kind).sort(-moved)
+    if categories.is_empty():
+        return None
+    category = categories.row(0, named=True)
+    causes = comparison.causes.filter(moved >= sign * category["change_ms"] / 2, kind=kind, category=category["name"])
+    return category, next(causes.sort(-moved).iter_rows(named=True), None)
+
+
+def _kinds(steps: list[pl.DataFrame]) -> list[str]:
+    """Steps are compared kind by kind if a side has several, and the two have some in common."""
+    base, new = (set(side["kind"]) for side in steps)
+    return sorted(base | new) if base & new and len(base | new) > 1 else [_ALL_STEPS]
+
+
+def _compare_kind(
+    kind: str, steps: list[pl.DataFrame], causes: list[pl.DataFrame], op_rows: list[pl.DataFrame] | None
+) -> list[pl.DataFrame]:
+    """The rows of one kind of step in each table of a Comparison."""
+    per_step = all(not side.is_empty() for side in steps)
+    if kind != _ALL_STEPS or len(_kinds(steps)) > 1:
+        steps, causes = ([side.filter(kind=kind) for side in sides] for sides in (steps, causes))
+        op_rows = op_rows and [side.filter(kind=kind) for side in op_rows]
+    step = contrast(*map(spread_stalls, steps)).select(pl.lit(kind).alias("name"), pl.exclude("key"))
+    if not per_step:  # A side without steps has not lost or gained one.
+        unjudged = {"name": pl.lit(kind), "verdict": pl.lit(TOO_LITTLE_DATA), "change_ms": None * pl.col("change_ms")}
+        step = pl.concat([step, step.clear(1)]).head(1).with_columns(**unjudged)
+        causes = [side.clear() for side in causes]
+    step = step.with_columns(mean_change_percent=pl.lit(_mean_change(steps), pl.Float64))
+
+    def by_key(sides: list[pl.DataFrame]) -> pl.DataFrame:
+        keys = pl.concat(side["key"] for side in sides)
+        filled = (samples.in_every_step(side, own, keys) for side, own in zip(sides, steps, strict=True))
+        return contrast(*map(spread_stalls, filled))
+
+    categories = by_key([side.rename({"category": "key"}) for side in causes]).rename({"key": "name"})
+    largest = samples.largest_causes(causes)
+    by_cause = by_key([side.join(largest, on=["category", "cause"]) for side in causes])
+    by_cause = largest.select("key", name="cause", category="category").join(by_cause, on="key", maintain_order="right")
+    op_samples, described = samples.op_times(op_rows, steps if per_step else None)
+    ops = described.join(contrast(*op_samples), on="key").sort("name", "side", "hlo_module", nulls_last=True)
+    ops = ops.with_columns(per=pl.lit("step" if per_step else "call"))
+    return [
+        rows.drop("key", strict=False).with_columns(kind=pl.lit(kind)) for rows in (step, categories, by_cause, ops)
+    ]
+
+
+def _step_notes(sides: list[Engine], steps: list[pl.DataFrame], step: pl.DataFrame) -> Iterator[str]:
+    for row in step.iter_rows(named=True):
+        of_kind = f" of the kind {row['name']}" * (step.height > 1)
+        if row["verdict"] == TOO_LITTLE_DATA:
+            yield f"Each side needs at least {LEAST_SAMPLES} complete steps{of_kind}; record more."
+        typical, mean = row["change_percent"], row["mean_change_percent"]
+        if None not in (typical, mean) and abs((100 + mean) / (100 + typical) - 1) >= _NOTABLE_DISAGREEMENT:
+            yield f"Counting the rare long steps{of_kind} that the method sets aside, the mean changed by {mean:+.0f}%."
+    if len({source for side in sides for source in side.table("steps")["source"].unique()}) > 1:
+        yield "Some steps are marked and some inferred, so they may not span the same work."
+    if not all(side["is_period"].all() for side in steps):
+        yield "Some runs have no periods, so their steps' spans are compared, without the time between them."
+
+
+def _mean_change(steps: list[pl.DataFrame]) -> float | None:
+    before, after = (side.select(pl.col("ms").mean()).item() for side in steps)
+    return 100 * (after / before - 1) if before and after is not None else None
 
 
 def _is_broken(side: Engine) -> bool:
     is_salvaged = side.table("profiles")["is_salvaged"].any()
     return bool(is_salvaged or side.failures or side.missing_hosts().height)
-
-
-def _trimmed_away(base: pl.DataFrame, new: pl.DataFrame, change_percent: float | None) -> float | None:
-    """The change of the plain mean, if it tells another story than the trimmed one."""
-    before, after = (side.select(pl.col("ms").mean()).item() for side in (base, new))
-    if change_percent is None or abs(after / before / (1 + change_percent / 100) - 1) < _NOTABLE_DISAGREEMENT:
-        return None
-    return float(100 * (after / before - 1))
 
 
 def _slowed_alike(ops: pl.DataFrame) -> bool:

@@ -4,13 +4,23 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tfprof_polars.analyses.wall_time import READS as WALL_TIME_READS
+from tfprof_polars.analyses.wall_time import WallTime, gather_wall_time, what_it_does
 from tfprof_polars.engine.engine import Engine
 
-_STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms"]
+_STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms", "period_ms"]
 READS = (
-    *("run_step_summary", "_run_categories", "_pooled_ops", "device_utilization", "input_analysis", "advice"),
+    *WALL_TIME_READS,
+    *("run_step_summary", "_pooled_ops", "device_utilization", "input_analysis", "advice", "collective_metrics"),
     *("diagnostics", "stragglers"),
 )
+
+
+_COMMUNICATION = """
+    SELECT run, sum(time_ps)::DOUBLE AS time_ps, sum(exposed_ps)::DOUBLE AS exposed_ps
+    FROM collective_metrics JOIN (SELECT profile_id, duration_ps FROM profiles) USING (profile_id)
+    GROUP BY run HAVING sum(time_ps) / count(DISTINCT (profile_id, device)) >= 0.01 * max(duration_ps)
+"""
 
 
 @dataclass(frozen=True)
@@ -18,7 +28,8 @@ class Overview:
     """Each frame has a `run` column. Each step of a run is that of its slowest host."""
 
     runs: pl.DataFrame
-    categories: pl.DataFrame
+    wall_time: WallTime
+    communication: pl.DataFrame
     devices: pl.DataFrame
     ops: pl.DataFrame
     advice: pl.DataFrame
@@ -26,27 +37,39 @@ class Overview:
     stragglers: pl.DataFrame
 
     def of_run(self, run: str) -> "Overview":
-        return Overview(*(frame.filter(run=run) for frame in vars(self).values()))
+        parts = vars(self).items()
+        frames = {name: part.filter(run=run) for name, part in parts if isinstance(part, pl.DataFrame)}
+        return Overview(wall_time=self.wall_time.of_run(run), **frames)
 
 
 def summarize(engine: Engine) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("device_utilization")
-    has_several_hosts = captures["run"].is_duplicated().any()
+    wall_time = gather_wall_time(engine)
+    has_collectives = "collectives" in wall_time.causes["category"]
     return Overview(
-        runs=_runs(engine, captures, devices),
-        categories=engine.query("SELECT run, category, avg(time_ps) / 1e9 AS mean_ms FROM _run_categories GROUP BY ALL")
-        .with_columns(percent=(100 * pl.col("mean_ms") / pl.col("mean_ms").sum().over("run")).fill_nan(None))
-        .sort("run", -pl.col("mean_ms"), "category"),
+        runs=_with_verdicts(_runs(engine, captures, devices), wall_time),
+        wall_time=wall_time,
+        communication=engine.query(_COMMUNICATION),
         devices=devices,
         ops=engine.table("_pooled_ops")
         .with_columns(percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side"))
         .sort("run", "side", -pl.col("self_time_ps"), "name"),
-        advice=_once_per_run(engine.table("advice"), "checker"),
+        advice=_once_per_run(by_stake(engine.table("advice")), "checker"),
         diagnostics=_once_per_run(engine.table("diagnostics"), "code").sort(
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True
         ),
-        stragglers=engine.table("stragglers") if has_several_hosts else captures.select("run").clear(),
+        stragglers=engine.table("stragglers") if has_collectives else captures.select("run").clear(),
     )
+
+
+def by_stake(advice: pl.DataFrame) -> pl.DataFrame:
+    """The findings of all hosts of a run in one ranking."""
+    return advice.sort("run", pl.col("severity") != "warning", -pl.col("percent"), nulls_last=True, maintain_order=True)
+
+
+def _with_verdicts(runs: pl.DataFrame, wall_time: WallTime) -> pl.DataFrame:
+    verdicts = {run: what_it_does(causes) for (run,), causes in wall_time.pooled_causes().group_by("run")}
+    return runs.with_columns(verdict=pl.Series([verdicts.get(run) for run in runs["run"]], dtype=pl.String))
 
 
 def _runs(engine: Engine, captures: pl.DataFrame, devices: pl.DataFrame) -> pl.DataFrame:
@@ -60,9 +83,15 @@ def _runs(engine: Engine, captures: pl.DataFrame, devices: pl.DataFrame) -> pl.D
     # A run is as input bound as its worst host.
     verdicts = (
         engine.table("input_analysis")
-        .sort("input_percent", descending=True, nulls_last=True, maintain_order=True)
+        .sort(
+            "input_percent",
+            pl.col("input_classification") == "both",
+            descending=True,
+            nulls_last=True,
+            maintain_order=True,
+        )
         .unique("run", keep="first")
-        .select("run", "input_percent", "input_classification", "statement")
+        .select("run", "input_percent", "input_classification", "statement", input_host="host")
     )
     parts = [
         engine.table("run_step_summary").select("run", *_STEP_COLUMNS),
@@ -78,5 +107,5 @@ def _runs(engine: Engine, captures: pl.DataFrame, devices: pl.DataFrame) -> pl.D
 def _once_per_run(findings: pl.DataFrame, kind: str) -> pl.DataFrame:
     """The first message of each kind and severity, with the number of `others` like it."""
     return findings.group_by("run", kind, "severity", maintain_order=True).agg(
-        pl.col("host", "message").first(), others=pl.len() - 1
+        pl.col("host", "message", "^percent$").first(), others=pl.len() - 1
     )

@@ -13,7 +13,7 @@ from tfprof_polars.columns.intervals import Intervals
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError
 
-READS = (*OVERVIEW_READS, *reads("type"), "memory_peaks", "step_breakdown", "roofline")
+READS = (*OVERVIEW_READS, *reads("type"), "memory_peaks", "roofline")
 RUNS_IN_DETAIL = 3
 TOP_ROWS = 15
 _STEP_BARS = 120
@@ -23,12 +23,15 @@ _MOST_ALLOCATORS = 6
 _ROOFLINE_OPS = 150
 
 _STEPS = f"""
-    SELECT min(step_id) AS first_step, max(step_id) AS last_step, category, avg(time_ps) / 1e9 AS ms
-    FROM (
-        SELECT *, step_id - min(step_id) OVER () AS place, max(step_id) OVER () - min(step_id) OVER () AS span
-        FROM step_breakdown WHERE run = ?
+    WITH placed AS (
+        SELECT *, run_step // (max(run_step) OVER () // {_STEP_BARS} + 1) AS bar FROM _run_wall_time WHERE run = ?
+    ),
+    bars AS (
+        SELECT bar, min(run_step) AS first_step, max(run_step) AS last_step, count(DISTINCT run_step) AS steps
+        FROM placed GROUP BY bar
     )
-    GROUP BY place // (span // {_STEP_BARS} + 1), category ORDER BY first_step
+    SELECT first_step, last_step, category, sum(ps / steps) / 1e9 AS ms
+    FROM placed JOIN bars USING (bar) GROUP BY ALL ORDER BY first_step
 """
 _MEMORY = f"""
     SELECT allocator, min(start_ps) / 1e12 AS seconds, max(used_bytes) / 1048576 AS mebibytes

@@ -6,16 +6,43 @@ from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError
 
 _OP = ["side", "hlo_module", "name", "framework_op"]
-_PER_STEP = "SELECT * EXCLUDE (run_step), run_step AS place FROM _op_steps"
+_PER_STEP = """
+    SELECT _op_steps.* EXCLUDE (run_step), run_step AS place, kind
+    FROM _op_steps JOIN _slowest_hosts USING (run, run_step)
+    WHERE wall_ps IS NOT NULL
+"""
 _PER_CALL = "FROM _op_calls"
+_MOST_CAUSES = 30
 
 
 def step_times(engine: Engine) -> pl.DataFrame:
-    return engine.query("SELECT 'step' AS key, run, run_step AS place, duration_ps / 1e9 AS ms FROM _slowest_hosts")
+    return engine.query("""
+        SELECT 'step' AS key, kind, run, run_step AS place, wall_ps / 1e9 AS ms, period_ps IS NOT NULL AS is_period
+        FROM _slowest_hosts WHERE wall_ps IS NOT NULL
+    """)
 
 
-def category_times(engine: Engine) -> pl.DataFrame:
-    return engine.query("SELECT category AS key, run, run_step AS place, time_ps / 1e9 AS ms FROM _run_categories")
+def cause_times(engine: Engine) -> pl.DataFrame:
+    """Rows of (category, cause, kind, run, place, ms)."""
+    return engine.query("""
+        SELECT category, cause, kind, run, run_step AS place, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL
+    """)
+
+
+def largest_causes(sides: list[pl.DataFrame]) -> pl.DataFrame:
+    """The `category` and `cause` of those that matter on either side, each with a `key`."""
+    totals = (side.drop_nulls("cause").group_by("category", "cause").agg(pl.col("ms").sum()) for side in sides)
+    largest = pl.concat(total.sort(-pl.col("ms"), "cause").head(_MOST_CAUSES) for total in totals)
+    return largest.select("category", "cause").unique().sort(pl.all()).with_row_index("key")
+
+
+def in_every_step(times: pl.DataFrame, steps: pl.DataFrame, keys: pl.Series | None = None) -> pl.DataFrame:
+    """A step in which something did not happen spent nothing on it."""
+    sums = times.group_by("key", "run", "place").agg(pl.col("ms").sum())
+    grid = (
+        (sums["key"] if keys is None else keys).unique().to_frame("key").join(steps.select("run", "place"), how="cross")
+    )
+    return grid.join(sums, on=["key", "run", "place"], how="left").fill_null(0)
 
 
 def op_rows(sides: list[Engine], *, per_step: bool) -> list[pl.DataFrame] | None:
@@ -39,10 +66,7 @@ def op_times(
     for is_new, rows in enumerate(sides):
         rows = rows.join(keys.filter(is_new=bool(is_new)).drop("ps"), on=_OP, nulls_equal=True)
         times = rows.group_by("key", "run", "place").agg(ms=pl.col("ps").sum() / 1e9)
-        if steps:  # A step in which an op did not run spent nothing on it.
-            grid = times.select("key").unique().join(steps[is_new].select("run", "place"), how="cross")
-            times = grid.join(times, on=["key", "run", "place"], how="left").fill_null(0)
-        samples.append(times)
+        samples.append(in_every_step(times, steps[is_new]) if steps else times)
     described = keys.sort("is_new", "ps", "name").unique("key", keep="last")
     return samples, described.select("key", "name", "side", "hlo_module", "framework_op")
 

@@ -9,6 +9,9 @@ TOO_LITTLE_DATA = "too little data"
 _TRIMMED = 0.1
 _ERROR_RATE = 0.05  # In each direction, and shared out among the rows of one table.
 _MOST_CORRELATION = 0.5  # Thirty steps tell little of it, and beyond this its error would hide clear regressions.
+_LEAST_STALLS = 3
+_LEAST_STALL = 1.15  # Times the usual step.
+_STALL_SPREADS = 3
 _MOST_LOG = 100
 _PRECISION_MS = 1e-9  # A picosecond. Smaller differences are rounding.
 
@@ -76,6 +79,32 @@ def contrast(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
         base_samples=pl.col("samples").fill_null(0),
         new_samples=pl.col("samples_new").fill_null(0),
     ).sort(-pl.col("change_ms"), "key")
+
+
+def spread_stalls(samples: pl.DataFrame) -> pl.DataFrame:
+    """Share a stall that recurs at a fixed interval, such as a checkpoint, among the steps up to the next.
+
+    It is part of what a step costs, and no noise. Left where it is, it would be trimmed away or widen the interval.
+    """
+    ms, turn, is_stall, key = pl.col("ms"), pl.col("turn"), pl.col("is_stall"), ["key", "run"]
+    # Up to half of the steps may stall, so the usual time and its spread are taken from the quicker ones.
+    usual, least = ms.quantile(0.4, "lower"), ms.quantile(0.05, "lower")
+    marked = samples.sort(*key, "place").with_columns(
+        turn=pl.int_range(pl.len()).over(key),
+        is_stall=(ms > pl.max_horizontal(_LEAST_STALL * usual, usual + _STALL_SPREADS * (usual - least))).over(key),
+    )
+    intervals = turn.filter(is_stall).diff().drop_nulls()
+    interval = intervals.median()
+    covers_all = (is_stall.sum() + 1) * interval >= pl.len()
+    is_regular = (
+        (is_stall.sum() >= _LEAST_STALLS) & (interval > 1) & ((intervals == interval).mean() >= 0.75) & covers_all
+    )
+    between = ms.filter(~is_stall).median()
+    # A stalled step's usual part is taken to be its neighbour's.
+    own = pl.when(~is_stall).then(ms).forward_fill().backward_fill()
+    share = pl.when(is_stall).then(ms - between).backward_fill().forward_fill() / interval
+    spread = pl.when(is_regular).then(own + share).otherwise(ms)
+    return marked.select(*key, "place", ms=spread.over(key))
 
 
 def _of_side(samples: pl.DataFrame) -> pl.DataFrame:

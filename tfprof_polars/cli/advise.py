@@ -16,9 +16,9 @@ def command(sources: Sources, output_format: str) -> int:
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
 
-    engine = sources.open(["advice"])
+    engine = sources.open(["advice", "stragglers"])
     if output_format == "table":
-        print_advice(console(), engine.table("advice"))
+        print_advice(console(), engine.table("advice"), engine.table("stragglers"))
     else:
         write_rows(engine.table("advice"), output_format)
     return exit_code(engine)

@@ -15,7 +15,11 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
 
 @click.command("diff")
 @click.option(
-    "--by", type=click.Choice(["op", "category", "step"]), default="op", show_default=True, help="What a row is."
+    "--by",
+    type=click.Choice(["op", "category", "cause", "step"]),
+    default="op",
+    show_default=True,
+    help="What a row is.",
 )
 @click.option(
     "--fail-above",
@@ -55,9 +59,8 @@ def command(base: Sources, new: str, by: str, fail_above: float | None, top: int
     elif output_format == "markdown":
         click.echo(comparison_markdown(comparison, by, top), nl=False)
     else:
-        write_rows(
-            {"op": comparison.ops, "category": comparison.categories, "step": comparison.step}[by], output_format
-        )
+        tables = {"op": comparison.ops, "category": comparison.categories, "cause": comparison.causes}
+        write_rows(tables.get(by, comparison.step), output_format)
         for note in comparison.notes:
             complain(note)
     verdict = None if fail_above is None else comparison.exceeds(fail_above)

@@ -2,8 +2,8 @@ import click
 
 from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
 
-_VIEWS = ("input_analysis", "step_summary", "input_stages", "input_time_breakdown", "input_ops", "diagnostics")
-_CHECKERS = ("input_pipeline", "host_to_device", "output", "kernel_launch", "collectives", "unexplained_time")
+_VIEWS = ("input_analysis", "wall_summary", "input_stages", "input_time_breakdown", "input_ops", "diagnostics")
+_CHECKERS = ("input_pipeline", "host_to_device", "user_code", "unexplained_time")
 
 
 @click.command("input")

@@ -13,7 +13,7 @@ def command(sources: Sources, output_format: str) -> int:
     \b
     Example: tfprof steps logs/ --format csv
     """
-    from tfprof_polars.analyses.steps import READS, slowest_and_median, step_table
+    from tfprof_polars.analyses.steps import READS, by_wall_time, slowest_and_median, step_table
     from tfprof_polars.present.analyses import print_steps, sections
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
@@ -25,8 +25,7 @@ def command(sources: Sources, output_format: str) -> int:
     if output_format != "table":
         write_rows(steps, output_format)
         return exit_code(engine)
-    out, summaries = console(), engine.table("step_summary")
-    for rows in sections(out, steps, "profile_id"):
-        summary = summaries.filter(profile_id=rows["profile_id"][0]).row(0, named=True)
-        print_steps(out, rows, summary, slowest_and_median(rows))
+    out = console()
+    for rows in map(by_wall_time, sections(out, steps, "profile_id")):
+        print_steps(out, rows, slowest_and_median(rows))
     return exit_code(engine)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.files import FilePart, into_parts
 from tfprof_polars.engine.inventory import Inventory
-from tfprof_polars.engine.part import Part
+from tfprof_polars.engine.part import Part, is_kept
 from tfprof_polars.engine.relations import PartRelations
 from tfprof_polars.engine.stored import by_export
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.model.options import ReadOptions
-from tfprof_polars.model.schema import LONG_TABLES, SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.model.selection import WHOLE, Selection
 from tfprof_polars.query import catalog
 from tfprof_polars.sources.failures import all_failed
@@ -57,7 +57,7 @@ def _reduce(part: FilePart, plan: Plan) -> None:
     PartRelations([part], plan.uses_twins).summaries(part, [name for name in names if name in SUMMARY_VIEWS])
     for name in names:
         if name in TABLES:
-            next(part.batches(name))
+            next(part.batches(name), None)
     part.release()
 
 
@@ -66,7 +66,7 @@ def _short_inputs(names: Iterable[str]) -> list[str]:
     found = []
     for name in names:
         if name in TABLES or name in SUMMARY_VIEWS:
-            found += [name] * (name not in LONG_TABLES)
+            found += [name] * is_kept(name)
         else:
             found += _short_inputs(catalog.views()[name].reads)
     return list(dict.fromkeys(found))

@@ -10,26 +10,31 @@ from tfprof_polars.columns.series import nullable, table
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.wire.messages import DamageError
 from tfprof_polars.ingest.backends import backends
+from tfprof_polars.ingest.backends.collectives import with_collective_kinds
 from tfprof_polars.ingest.backends.layout import lay_out
 from tfprof_polars.ingest.hlo.modules import Modules
 from tfprof_polars.ingest.ops.kinds import describe_ops
 from tfprof_polars.ingest.ops.rows import OpRows
+from tfprof_polars.ingest.ops.rules import with_rules
 from tfprof_polars.ingest.ops.spans import find_op_spans
 from tfprof_polars.ingest.ops.traffic import read_traffic
 from tfprof_polars.ingest.steps.grouping import find_groups
+from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.inferred import inferred_steps
 from tfprof_polars.ingest.steps.marked import Steps, marked_steps
+from tfprof_polars.ingest.steps.pipelines import Pipelines
 from tfprof_polars.ingest.steps.step_times import StepTimes
 from tfprof_polars.ingest.timeline import links
 from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.model.diagnostics import Diagnostic
+from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.schema import TABLES
 
 _BATCH_ROWS = 1 << 17
 
 
 class Trace:
-    def __init__(self, recording: Recording, notes: Sequence[Diagnostic]) -> None:
+    def __init__(self, recording: Recording, notes: Sequence[Diagnostic], options: ReadOptions) -> None:
         self.recording, self.notes = recording, list(notes)
         self.layout = lay_out(recording)
         self.type_stats = recording.event_type_stats(with_bytes=False)
@@ -38,14 +43,15 @@ class Trace:
             backend.refine(timeline)
         self.modules = Modules(recording, self.type_stats, self.notes)
         op_kinds = describe_ops(timeline.kinds, self.modules)
-        self.spans = spans = find_op_spans(timeline, op_kinds)
-        self.traffic = self._unless_damaged(lambda: read_traffic(recording, self.type_stats), pl.DataFrame())
+        op_kinds = with_collective_kinds(with_rules(op_kinds, timeline.kinds, options.rules))
         self.regions = links.find_regions(timeline)
+        self.spans = spans = find_op_spans(timeline, op_kinds, self.regions)
+        self.traffic = self._unless_damaged(lambda: read_traffic(recording, self.type_stats), pl.DataFrame())
         groups = find_groups(timeline, spans, self.regions)
-        self.markers = groups.host_markers
+        self.host = HostEvents(timeline, spans, groups.host_markers)
         self.steps = (
             marked_steps(timeline, spans, groups)
-            or inferred_steps(timeline, spans)
+            or inferred_steps(timeline, spans, self.host.is_loader_line)
             or Steps(TABLES["steps"].empty, unset(len(timeline)))
         )
 
@@ -55,7 +61,11 @@ class Trace:
 
     @cached_property
     def step_times(self) -> StepTimes:
-        return StepTimes(self.timeline, self.spans, self.steps, self.markers, self.regions)
+        return StepTimes(self.timeline, self.spans, self.steps, self.host, self.regions)
+
+    @cached_property
+    def pipelines(self) -> Pipelines:
+        return Pipelines(self.timeline, self.host.input_waits)
 
     def spans_of(self, events: Indices) -> pl.DataFrame:
         """The columns that say when these events happened."""

@@ -7,6 +7,7 @@ STEP_CATEGORIES = (
     "device_to_device",
     "input_wait",
     "collectives",
+    "memory_wait",
     "compile",
     "kernel_launch",
     "host_to_device",

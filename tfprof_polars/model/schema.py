@@ -15,10 +15,14 @@ SUMMARY_VIEWS = (
     *("op_metrics", "op_totals", "framework_op_metrics", "op_type_metrics", "kernel_metrics", "device_utilization"),
     *("step_summary", "category_summary", "input_ops", "input_time_breakdown", "input_stages", "input_analysis"),
     *("node_type_summary", "memory_peaks", "function_summary", "advice"),
+    *("wall_summary", "step_kinds", "program_summary", "collective_metrics"),
 )
 
-# These grow with the events or with the program, so they are passed on in batches and never kept whole.
-LONG_TABLES = ("event_stats", "events", "ops", "memory_events", "hlo_instructions", "hlo_operands", "hlo_buffers")
+# These grow with the events or with the program, so they are passed on in batches.
+LONG_TABLES = (
+    *("event_stats", "events", "ops", "memory_events", "wall_time"),
+    *("hlo_instructions", "hlo_operands", "hlo_buffers"),
+)
 
 # Private views of sql/ that a timeline answers itself, with far fewer rows than the table that they read.
 _PER_EVENT = ("event_id", "step_id", "memory_bytes", "launch_id", "launch_delay_ps")

@@ -6,17 +6,27 @@ from typing import Any
 import polars as pl
 from rich.console import Console
 
+from tfprof_polars.analyses.steps import spread_by_kind
 from tfprof_polars.model.categories import STEP_CATEGORIES
-from tfprof_polars.present.messages import one_line
-from tfprof_polars.present.summary import findings, step_facts
-from tfprof_polars.present.terminal import heading, names, note, numbers, print_columns, print_findings
-from tfprof_polars.present.text import MISSING, plural, show_count, show_fraction, show_ms, show_percent, show_ps, words
+from tfprof_polars.present.summary import findings, straggler_facts
+from tfprof_polars.present.terminal import heading, names, note, numbers, paragraph, print_columns, print_findings
+from tfprof_polars.present.text import (
+    or_missing,
+    plural,
+    show_count,
+    show_ms,
+    show_percent,
+    show_ps,
+    words,
+)
+from tfprof_polars.present.wall_time import period_facts, print_causes
 
 _SHORT_CATEGORIES = {
     "device_compute": "device",
     "device_to_device": "d2d",
     "input_wait": "input",
     "collectives": "collect",
+    "memory_wait": "memory",
     "kernel_launch": "launch",
     "host_to_device": "h2d",
     "host_compute": "host",
@@ -58,44 +68,44 @@ def print_ops(out: Console, ranking: pl.DataFrame, by: str, top: int) -> None:
             )
 
 
-def print_steps(out: Console, steps: pl.DataFrame, summary: dict[str, Any], contrast: pl.DataFrame) -> None:
-    """One profile's steps. `contrast` has the rows of its slowest and its median step."""
+def print_steps(out: Console, steps: pl.DataFrame, contrast: pl.DataFrame) -> None:
+    """One profile's rows of `by_wall_time`. `contrast` has those of its slowest and its median step."""
     totals = {category: steps[f"{category}_ps"].sum() for category in STEP_CATEGORIES}
     used = sorted((category for category in totals if totals[category]), key=lambda category: -totals[category])
-    used = used[: (out.width - 32) // 9]
-    labels = (
-        f"{step}{'' if is_complete else '*'}"
-        for step, is_complete in steps.select("step_id", "is_complete").iter_rows()
-    )
+    has_kinds, has_periods = steps["kind"].n_unique() > 1, steps["is_period"][0]
+    used = used[: (out.width - 42 - 10 * has_kinds) // 9]
+    labels = (f"{step}{'*' * (time is None)}" for step, time in steps.select("step_id", "time_ps").iter_rows())
+    in_ms = or_missing(lambda picoseconds: f"{picoseconds / 1e9:.2f}")
     columns = [
         numbers("step", labels, str),
-        *(
-            [numbers("num", steps["step_num"], lambda num: MISSING if num is None else str(num))]
-            * steps["step_num"].is_not_null().any()
-        ),
-        numbers("time", steps["duration_ps"], show_ps),
-        *(numbers(_SHORT_CATEGORIES.get(name, name), steps[f"{name}_ps"] / 1e9, "{:.2f}".format) for name in used),
-        *([numbers("busy", steps["utilization"], show_fraction)] * steps["utilization"].is_not_null().any()),
+        *[numbers("num", steps["step_num"], or_missing(str))] * steps["step_num"].is_not_null().any(),
+        *[names("kind", steps["kind"])] * has_kinds,
+        *[numbers("period", steps["period_ps"], show_ps)] * has_periods,
+        numbers("span", steps["duration_ps"], show_ps),
+        *(numbers(_SHORT_CATEGORIES.get(name, name), steps[f"{name}_ps"], in_ms) for name in used),
     ]
     profile_heading(out, steps)
     print_columns(out, columns)
     hidden = [words(category) for category in totals if totals[category] and category not in used]
-    legend = ["Categories are in ms.", *[f"No room for {', '.join(hidden)}."] * bool(hidden)]
-    note(out, " ".join(legend + ["* Cut by the capture, and left out below."] * (not steps["is_complete"].all())))
-    if summary["steps"]:
-        out.print()
-        heading(out, "Step time", step_facts(summary, steps["source"][0]))
+    legend = [
+        f"Categories divide the {'period' if has_periods else 'span'}, in ms.",
+        *[f"No room for {', '.join(hidden)}."] * bool(hidden),
+        *["* Cut by the capture, or last with an unknown gap after it; left out below."] * steps["time_ps"].has_nulls(),
+    ]
+    note(out, " ".join(legend))
+    out.print()
+    for kind in spread_by_kind(steps).iter_rows(named=True):
+        title = kind["kind"] if has_kinds else "Period" if has_periods else "Span"
+        heading(out, title, period_facts(kind, steps["source"][0]))
         heading(
-            out,
-            "Spread",
-            ", ".join(f"{name} {show_ms(summary[f'{name}_ms'])}" for name in ("min", "p50", "p90", "p99", "max")),
+            out, "Spread", ", ".join(f"{name} {show_ms(kind[f'{name}_ms'])}" for name in ("min", "p90", "p99", "max"))
         )
     if contrast["step_id"].n_unique() > 1:
         heading(out, "Slowest", _contrast(*contrast.iter_rows(named=True)))
 
 
 def _contrast(slowest: dict[str, Any], median: dict[str, Any]) -> str:
-    excess = slowest["duration_ps"] - median["duration_ps"]
+    excess = slowest["time_ps"] - median["time_ps"]
     changes = {category: slowest[f"{category}_ps"] - median[f"{category}_ps"] for category in STEP_CATEGORIES}
     notable = sorted(
         (name for name in changes if abs(changes[name]) > excess / 20), key=lambda name: -abs(changes[name])
@@ -111,19 +121,13 @@ def print_input(out: Console, tables: dict[str, pl.DataFrame]) -> None:
     """One profile's rows of the input views."""
     verdict = tables["input_analysis"].row(0, named=True)
     profile_heading(out, tables["input_analysis"])
-    out.print(one_line(verdict["statement"]))
-    for summary in tables["step_summary"].filter(pl.col("steps") > 0).iter_rows(named=True):
-        heading(out, "Step time", step_facts(summary, None))
-        kinds = ["input", "output", "kernel_launch", "collectives", "other"]
+    paragraph(out, verdict["statement"])
+    may_be_input = pl.col("category").is_in(["input_wait", "host_to_device"]) | (
+        pl.col("origin").fill_null("user_code") == "user_code"
+    )
+    if not (causes := tables["wall_summary"].filter(may_be_input)).is_empty():
         out.print()
-        columns = [
-            names("cause", map(words, kinds)),
-            numbers("of step time", (verdict[f"{kind}_percent"] for kind in kinds), show_percent),
-            names("verdict", (verdict[f"{kind}_classification"] for kind in kinds)),
-        ]
-        print_columns(out, columns)
-    if verdict["host_to_device_percent"]:
-        note(out, f"Transfers to the device are {show_percent(verdict['host_to_device_percent'])} of the input time.")
+        print_causes(out, causes, _TOP_INPUT_OPS)
     _print_pipeline(out, tables["input_stages"], verdict["bottleneck_stage"])
     if not (
         parts := tables["input_time_breakdown"].filter(pl.max_horizontal("self_time_ps", "scaled_ps") > 0)
@@ -163,10 +167,12 @@ def _print_pipeline(out: Console, stages: pl.DataFrame, bottleneck: str | None) 
     stages = stages.sort(pl.col("stage").str.replace_all("::", "\x00").str.replace_all("[", "\x00", literal=True))
     depths: dict[str | None, int] = {None: -1}
     labels = []
-    for stage, parent in stages.select("stage", "parent").iter_rows():
+    for stage, parent, label in stages.select("stage", "parent", "label").iter_rows():
         depths[stage] = depth = depths.get(parent, -1) + 1
         branch = "  " * (depth - 1) + "└ " * bool(depth)
-        labels.append(branch + stage.rpartition("::")[2] + "  ◀ bottleneck" * (stage == bottleneck))
+        labels.append(
+            branch + stage.rpartition("::")[2] + f" ({label})" * bool(label) + "  ◀ bottleneck" * (stage == bottleneck)
+        )
     out.print()
     columns = [
         names("tf.data stage", labels),
@@ -177,9 +183,10 @@ def _print_pipeline(out: Console, stages: pl.DataFrame, bottleneck: str | None) 
     print_columns(out, columns)
 
 
-def print_advice(out: Console, advice: pl.DataFrame) -> None:
+def print_advice(out: Console, advice: pl.DataFrame, stragglers: pl.DataFrame) -> None:
     for rows in sections(out, advice, "profile_id"):
         profile_heading(out, rows)
-        print_findings(out, findings(rows, with_host=False))
-        if not (rows["severity"] == "warning").any():
+        late = list(straggler_facts(stragglers.filter(run=rows["run"][0])))
+        print_findings(out, [*(("warning", fact) for fact in late), *findings(rows, with_host=False)])
+        if not late and not (rows["severity"] == "warning").any():
             note(out, f"{plural(0, 'warning')}: no checker found a likely loss of time.")

@@ -20,6 +20,7 @@ CATEGORY_COLORS = {
     "device_compute": "#2f6fb0",
     "host_compute": "#8fb8de",
     "collectives": "#8a5fb5",
+    "memory_wait": "#5b4a9e",
     "device_to_device": "#c3a8dd",
     "input_wait": "#d9534f",
     "host_to_device": "#f0a09c",
@@ -73,11 +74,11 @@ def _legend_beside(axes: Axes, *, reverse: bool = False) -> None:
 
 @_chart
 def step_bars(axes: Axes, steps: pl.DataFrame) -> None:
-    bars = steps.pivot("category", index=["first_step", "last_step"], values="ms")
+    bars = steps.pivot("category", index=["first_step", "last_step"], values="ms").fill_null(0)
     first, last = bars["first_step"].to_numpy(), bars["last_step"].to_numpy()
     below = np.zeros(bars.height)
     for category, color in CATEGORY_COLORS.items():
-        if (times := bars[category].to_numpy()).sum() > 0:
+        if category in bars and (times := bars[category].to_numpy()).sum() > 0:
             axes.bar((first + last) / 2, times, 0.85 * (last - first + 1), below, color=color, label=words(category))
             below = below + times
     pooled = int((last - first).max()) + 1

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from rich.console import Console
 
-from tfprof_polars.analyses.comparison import Comparison
+from tfprof_polars.analyses.comparison import Comparison, explain_change
 from tfprof_polars.present.formats import markdown_text
 from tfprof_polars.present.terminal import Column, heading, names, note, numbers, print_columns, print_findings
 from tfprof_polars.present.text import MISSING, or_missing, show_ms, words
@@ -16,7 +16,8 @@ _signed_percent = or_missing(lambda value: f"{value:+.0f}%" if abs(value) < 1000
 
 
 def print_comparison(out: Console, comparison: Comparison, by: str, top: int) -> None:
-    heading(out, "Step time", _headline(comparison.step.row(0, named=True)))
+    for title, text in _headlines(comparison):
+        heading(out, title, text)
     for columns, cut in _tables(comparison, by, top):
         out.print()
         print_columns(out, columns)
@@ -28,14 +29,23 @@ def print_comparison(out: Console, comparison: Comparison, by: str, top: int) ->
 
 
 def comparison_markdown(comparison: Comparison, by: str, top: int) -> str:
-    lines = [f"**Step time:** {_headline(comparison.step.row(0, named=True))}", ""]
-    lines += [line for text in comparison.notes for line in (f"> {text}", "")]
+    lines = [line for title, text in _headlines(comparison) for line in (f"**{title}:** {markdown_text(text)}", "")]
+    lines += [line for text in comparison.notes for line in (f"> {markdown_text(text)}", "")]
     for columns, cut in _tables(comparison, by, top):
         rows = zip(*([column.header, *column.cells] for column in columns), strict=True)
         header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in rows)
         lines += [header, "|" + "".join(" ---: |" if column.is_number else " --- |" for column in columns), *body, ""]
         lines += [cut, ""] * bool(cut)
     return "\n".join(lines)
+
+
+def _headlines(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    for step in comparison.step.iter_rows(named=True):
+        yield "Step time", f"{step['name']} " * (comparison.step.height > 1) + _headline(step)
+        if explanation := explain_change(comparison, step["name"]):
+            category, cause = explanation
+            place = f", mostly in {cause['name']} ({_signed_ms(cause['change_ms'])})" if cause else ""
+            yield "Because", f"{words(category['name'])} changed by {_signed_ms(category['change_ms'])}{place}"
 
 
 def _headline(step: dict[str, Any]) -> str:
@@ -57,6 +67,8 @@ def _tables(comparison: Comparison, by: str, top: int) -> Iterator[tuple[list[Co
             ),
             "",
         )
+    if by == "cause" and not comparison.causes.is_empty():
+        yield _columns("cause", comparison.causes), ""
     if by == "op" and not (ops := comparison.ops).is_empty():
         # Gains rank first, but a large saving is news too.
         size = pl.col("change_ms").abs().rank("ordinal", descending=True)
@@ -71,6 +83,7 @@ def _columns(title: str, rows: pl.DataFrame) -> list[Column]:
         MISSING if low is None else f"{_signed_percent(low)} to {_signed_percent(high)}" for low, high in bounds
     ]
     return [
+        *[names("kind", rows["kind"])] * (bool(title) and rows["kind"].n_unique() > 1),
         names(title, rows["name"]),
         numbers("base", rows["base_ms"], show_ms),
         numbers("change", rows["change_ms"], _signed_ms),

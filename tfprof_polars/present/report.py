@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tfprof_polars.analyses.report import TOP_ROWS, Report
-from tfprof_polars.present import charts, summary, text
+from tfprof_polars.present import charts, summary, text, wall_time
 from tfprof_polars.present.messages import one_line
 
 _LISTED_RUNS = 500
@@ -20,6 +20,7 @@ def report_html(report: Report) -> str:
     return environment.get_template("report.html.jinja").render(
         report=report,
         charts=charts,
+        wall=wall_time,
         one_line=one_line,
         summary=summary,
         text=text,

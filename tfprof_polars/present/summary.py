@@ -11,11 +11,12 @@ from tfprof_polars.analyses.overview import Overview
 from tfprof_polars.present import terminal
 from tfprof_polars.present.terminal import heading, names, note, numbers, print_columns
 from tfprof_polars.present.text import plural, show_count, show_fraction, show_ms, show_percent, show_ps, words
+from tfprof_polars.present.wall_time import print_categories, print_kinds, print_lead
 
 _RUNS_IN_FULL = 2
 _DEVICES_BY_NAME = 6
 _MOST_FINDINGS = 4
-_BAR_WIDTH = 36
+_NOTABLE_IMBALANCE = 0.1
 
 
 def summary_text(overview: Overview) -> str:
@@ -47,18 +48,24 @@ def capture_facts(run: dict[str, Any]) -> str:
     return " · ".join(fact for fact in facts if fact)
 
 
-def step_facts(run: dict[str, Any], source: str | None) -> str:
-    spread = f" ± {show_ms(run['stddev_ms'])}" if run["stddev_ms"] is not None else ""
-    counted = plural(run["steps"], "inferred step" if source == "inferred" else "step")
-    tail = f", median {show_ms(run['p50_ms'])}" if run["steps"] > 1 else ""
-    return f"{show_ms(run['mean_ms'])}{spread} over {counted}{tail}"
-
-
-def straggler_facts(stragglers: pl.DataFrame) -> Iterator[str]:
+def straggler_facts(stragglers: pl.DataFrame, *, with_host: bool = True) -> Iterator[str]:
     for row in stragglers.head(1).iter_rows(named=True):
         others = f" ({stragglers.height - 1} more in the stragglers view)" * (stragglers.height > 1)
-        worker = row["host"] if row["device"] == "host" else f"{row['host']} {row['device']}"
-        yield f"{worker} loses {show_ms(row['lost_ms'])} a step, mostly in {words(row['category'])}{others}"
+        worker = row["host"] if row["device"] == "host" else f"{row['host']} " * with_host + row["device"]
+        doing = "unexplained time" if row["category"] == "other" else words(row["category"] or "unknown work")
+        cause = f" ({row['cause']})" if row["cause"] else ""
+        lost = show_ms(row["lost_ms"])
+        yield f"The others wait {lost} a step for {worker}, which spends it on {doing}{cause}.{others}"
+
+
+def input_facts(run: dict[str, Any]) -> str:
+    is_about_one = run["hosts"] > 1 and not run["statement"].startswith("Not")
+    return f"{run['input_host']}: " * is_about_one + str(run["statement"])
+
+
+def communication_facts(communication: pl.DataFrame) -> Iterator[str]:
+    for total, exposed in communication.filter(pl.col("time_ps") > 0).select("time_ps", "exposed_ps").iter_rows():
+        yield f"{show_fraction(1 - exposed / total)} of the time in collectives is hidden behind compute."
 
 
 def findings(rows: pl.DataFrame, *, with_host: bool) -> Iterator[tuple[str, str]]:
@@ -67,31 +74,27 @@ def findings(rows: pl.DataFrame, *, with_host: bool) -> Iterator[tuple[str, str]
         yield row["severity"], f"{row['host']}: " * with_host + row["message"] + others
 
 
-def print_breakdown(out: Console, categories: pl.DataFrame) -> None:
-    shown = categories.filter(pl.col("percent") >= 0.05)
-    columns = [
-        names("where it goes", map(words, shown["category"])),
-        numbers("per step", shown["mean_ms"], show_ms),
-        numbers("share", shown["percent"], show_percent),
-        names("", (terminal.bar(percent, _BAR_WIDTH) for percent in shown["percent"])),
-    ]
-    print_columns(out, columns)
-
-
 def _print_run(out: Console, overview: Overview) -> None:
     run = overview.runs.row(0, named=True)
     heading(out, run["run"], capture_facts(run))
     out.print()
     if run["steps"]:
-        heading(out, "Step time", step_facts(run, run["step_source"]))
-        print_breakdown(out, overview.categories)
+        print_lead(out, overview.wall_time)
         out.print()
-        heading(out, "Input", run["statement"])
+        print_kinds(out, overview.wall_time.kinds, run["step_source"])
+        print_categories(out, overview.wall_time)
+        out.print()
+        heading(out, "Input", input_facts(run))
     elif run["step_source"]:
         heading(out, "Step time", "unknown: no step is complete" + " on all hosts" * (run["hosts"] > 1))
-    for fact in straggler_facts(overview.stragglers):
+    for fact in communication_facts(overview.communication):
+        heading(out, "Overlap", fact)
+    for fact in straggler_facts(overview.stragglers, with_host=run["hosts"] > 1):
         heading(out, "Straggler", fact)
-    if not (devices := overview.devices.filter(pl.col("device") != "host")).is_empty():
+    # Utilization counts waits as work, so beside a verdict it would mislead unless it shows an imbalance.
+    devices = overview.devices.filter(pl.col("device") != "host")
+    imbalance = devices.select(pl.col("utilization").max() - pl.col("utilization").min()).item()
+    if devices.height and (not run["verdict"] or (imbalance or 0) > _NOTABLE_IMBALANCE):
         heading(out, "Utilization", _utilization(devices, run["hosts"]))
     sides = overview.ops.partition_by("side")
     for ops in sides:
@@ -138,7 +141,7 @@ def _print_run_list(out: Console, overview: Overview) -> None:
         names("run", marked),
         numbers("hosts", runs["hosts"], show_count),
         numbers("steps", runs["steps"], show_count),
-        numbers("step time", runs["mean_ms"], show_ms),
+        numbers("period", runs["period_ms"].fill_null(runs["mean_ms"]), show_ms),
         numbers("input", runs["input_percent"], show_percent),
         numbers("busy", runs["utilization"], show_fraction),
         numbers("warnings", (warnings.get(run, 0) for run in runs["run"]), show_count),

@@ -30,6 +30,7 @@ class Column(NamedTuple):
     cells: list[str]
     is_number: bool = False
     wraps: bool = False
+    is_whole: bool = False  # Like a number, it is never shortened.
 
     @property
     def width(self) -> int:
@@ -37,7 +38,11 @@ class Column(NamedTuple):
 
     @property
     def least_width(self) -> int:
-        return self.width if self.is_number else min(self.width, max(_LEAST_TEXT_WIDTH, min(len(self.header), 24)))
+        return (
+            self.width
+            if self.is_number or self.is_whole
+            else min(self.width, max(_LEAST_TEXT_WIDTH, min(len(self.header), 24)))
+        )
 
 
 class _Console(Console):
@@ -97,6 +102,10 @@ def heading(out: Console, title: str, detail: str = "") -> None:
         _print_rows(out, [_Slot(out.width)], [[detail]] if detail else [])
     else:
         _print_rows(out, [_Slot(cell_len(title), "bold"), _Slot(out.width - cell_len(title) - _GAP)], [[title, detail]])
+
+
+def paragraph(out: Console, text: str, style: str = "") -> None:
+    _print_rows(out, [_Slot(out.width, style)], [[one_line(text)]])
 
 
 def note(out: Console, text: str) -> None:

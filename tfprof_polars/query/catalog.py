@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfprof_polars.model.schema import TABLES
-from tfprof_polars.query.backend_facts import fact_views, with_traits
+from tfprof_polars.query.facts import fact_views, with_remedies, with_traits
 
 _CHECKERS = "-- The catalog puts the union of all checkers here."
 
@@ -41,7 +41,7 @@ def views() -> dict[str, View]:
         for name, text in _read_folder(folder / "checkers").items()
     ]
     texts["advice"] = texts["advice"].replace(_CHECKERS, "\nUNION ALL\n".join(checkers))
-    return {name: _parse(name, with_traits(text), {*texts, *TABLES}) for name, text in texts.items()}
+    return {name: _parse(name, with_remedies(with_traits(text)), {*texts, *TABLES}) for name, text in texts.items()}
 
 
 def public_names() -> list[str]:

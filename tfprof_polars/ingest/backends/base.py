@@ -35,6 +35,11 @@ class Backend(ABC):
     memory_peaks: ClassVar[Mapping[str, str]] = {}  # The plane stats that give the peaks of on-chip memories.
     silence_hint: ClassVar[str | None] = None  # The likely cause, if none of its planes has events.
 
+    @property
+    def name(self) -> str:
+        """What the column `backend` holds for its planes."""
+        return type(self).__name__
+
     def device(self, plane_name: str) -> str | None:
         """The name of the device that a plane records, if it is one of this backend's."""
         return None

@@ -1,6 +1,8 @@
 """NVIDIA and AMD GPUs, whose tracers write the same events."""
 
 import re
+from collections.abc import Sequence
+from typing import ClassVar
 
 import polars as pl
 
@@ -20,6 +22,11 @@ _TENSOR_CORES = (
     r"|_MI\d+x\d+|(?i:mfma|xdl)|Fmha(Fwd|BwdDQ)|fmha_(fwd|bwd)"
 )
 _PLAIN_CORES = r"_ffma|_simt_"
+# Families that are known to do without them. Any other name does not tell.
+_OTHER_WORK = (
+    r"(?i)[sdcz]gem[mv]|scudnn|gemv|convolve|winograd|fft|grad_?(2d_)?(alg\d_)?engine|im2col|Eigen|tensorflow::|cub::|elementwise"
+    r"|reduce_kernel|^(loop|input|wrapped)_|nccl|pooling|bn_(fw|bw)|batch_?norm|layer_?norm|softmax|transpose"
+)
 _GENERATED = r"^(gemm_fusion|triton_)"  # Triton names say nothing of the instructions inside.
 _MOST_REGISTERS = 512  # Some tracers leave the counts uninitialised.
 _COPIES = {
@@ -33,8 +40,8 @@ _COPIES = {
 class Gpu(Backend):
     device_names = "^GPU:"
     runs = Runs.ON_STREAMS
-    silence_hint = "is CUPTI installed?"
-    chips = (
+    silence_hint: ClassVar[str | None] = "is CUPTI installed?"
+    chips: ClassVar[Sequence[Chip]] = (
         Chip("AMD", 9, 4, 2048, has_matrix_units=True),
         Chip("AMD", 9, 5, 4096, has_matrix_units=True),
         # NVIDIA's. Older files state no vendor.
@@ -62,7 +69,7 @@ class Gpu(Backend):
         kernel = pl.col("name").replace("", None).fill_null(UNNAMED)
         tagged = without_annotation(pl.coalesce(stat(Stat.TF_OP), stat(Stat.LEVEL_0))).replace(["", "XlaModule:"], None)
         jax_name = pl.when(stat(Stat.HLO_OP).is_not_null() & stat("name").str.contains("/")).then(stat("name") + ":")
-        own = kinds.filter(on(Role.STREAM), pl.col("device").str.contains(self.device_names))
+        own = kinds.filter(on(Role.STREAM), backend=self.name)
         return own.select(
             *xla.tagged_columns(),
             *_launch_columns(own),
@@ -116,10 +123,19 @@ def _launch_columns(kinds: pl.DataFrame) -> pl.DataFrame:
     return kinds.select(
         *parsed["grid", "block", "registers", "shared_bytes"],
         occupancy_percent=pl.when(occupancy > 0).then(occupancy),
-        uses_tensor_cores=pl.when(details.is_not_null() & ~kernel.str.contains(_GENERATED)).then(
-            kernel.str.contains(_TENSOR_CORES) & ~kernel.str.contains(_PLAIN_CORES)
-        ),
+        uses_tensor_cores=pl.when(details.is_not_null()).then(_uses_tensor_cores(kernel)),
         copied_bytes=stat(Stat.MEMCPY_DETAILS).str.extract(r"(?:size|num_bytes):([0-9]+)").cast(pl.Int64, strict=False),
+    )
+
+
+def _uses_tensor_cores(kernel: pl.Expr) -> pl.Expr:
+    return (
+        pl.when(kernel.str.contains(_GENERATED))
+        .then(None)
+        .when(kernel.str.contains(_TENSOR_CORES) & ~kernel.str.contains(_PLAIN_CORES))
+        .then(True)
+        .when(kernel.str.contains(f"{_PLAIN_CORES}|{_OTHER_WORK}"))
+        .then(False)
     )
 
 

@@ -26,7 +26,7 @@ class Host(Backend):
         return "host" if find_plane(plane_name) in _PLANES else None
 
     def role(self, line_name: str, *, is_derived: bool) -> Role:
-        return Role.OTHER if is_derived else Role.HOST
+        return Role.OTHER if is_derived or line_name.endswith("/NVTX") else Role.HOST
 
     def ops(self, kinds: pl.DataFrame) -> pl.DataFrame:
         is_named = pl.col("op_category").is_not_null()

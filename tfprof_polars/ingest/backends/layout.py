@@ -7,7 +7,7 @@ from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.backends import backend_of, backends
 from tfprof_polars.ingest.backends.base import Backend
 from tfprof_polars.ingest.timeline.roles import Layout, Role
-from tfprof_polars.ingest.timeline.vocabulary import Stat
+from tfprof_polars.ingest.timeline.vocabulary import Plane, Stat, find_plane
 
 _DERIVED_IDS = range(0xDEADBEEF, 0xDEADBEEF + 390)
 
@@ -17,10 +17,15 @@ def lay_out(recording: Recording) -> Layout:
     processes = dict(plane_stats.filter(name=Stat.PROCESS_ID.value).select("owner", "int_value").iter_rows())
     devices = list(map(_device, recording.planes["name"]))
     owners = [backend_of(device) if device else None for device in devices]
-    ordinals = [device and backend_of(device).ordinal(device) for device in devices]
+    ranks = _ranks(recording.planes["name"].to_list(), devices)
+    ordinals = [backend_of(device).ordinal(device) if device else None for device in devices]
+    if any(ranks):
+        devices, ordinals = _apart(devices, ranks), _within_ranks(ordinals, ranks)
     planes = recording.planes.with_columns(
         plane_id=np.arange(len(devices), dtype=np.int32),
         device=pl.Series(devices, dtype=pl.String),
+        backend=pl.Series([owner and owner.name for owner in owners], dtype=pl.String),
+        rank=pl.Series(ranks, dtype=pl.Int32),
         ordinal=pl.Series(ordinals, dtype=pl.Int64),
         is_helper=pl.Series([bool(owner and owner.is_helper) for owner in owners], dtype=pl.Boolean),
         runs=pl.Series([owner and owner.runs.value for owner in owners], dtype=pl.String),
@@ -31,6 +36,30 @@ def lay_out(recording: Recording) -> Layout:
 
 def _device(plane_name: str) -> str | None:
     return next(filter(None, (backend.device(plane_name) for backend in backends())), None)
+
+
+def _ranks(plane_names: list[str], devices: list[str | None]) -> list[int]:
+    """Several processes' captures may be merged into one file. Each has a host plane, and its share of the devices."""
+    hosts = [plane for plane, name in enumerate(plane_names) if find_plane(name) is Plane.HOST]
+    others = [plane for plane, device in enumerate(devices) if device not in (None, "host")]
+    ranks = {plane: rank for rank, plane in enumerate(hosts)}
+    if hosts and len(others) % len(hosts) == 0:
+        ranks |= {plane: place * len(hosts) // len(others) for place, plane in enumerate(others)}
+    return [ranks.get(plane, 0) for plane in range(len(devices))]
+
+
+def _apart(devices: list[str | None], ranks: list[int]) -> list[str | None]:
+    first_rank = dict(zip(reversed(devices), reversed(ranks), strict=True))
+    return [
+        device if device in (None, "host") or first_rank[device] == rank else f"{device} of rank {rank}"
+        for device, rank in zip(devices, ranks, strict=True)
+    ]
+
+
+def _within_ranks(ordinals: list[int | None], ranks: list[int]) -> list[int | None]:
+    """Each process counts its own devices from 0."""
+    numbered = pl.DataFrame({"ordinal": pl.Series(ordinals, dtype=pl.Int64), "rank": ranks})
+    return numbered.select(pl.col("ordinal") - pl.col("ordinal").min().over("rank")).to_series().to_list()
 
 
 def _describe_lines(lines: pl.DataFrame, owners: list[Backend | None]) -> pl.DataFrame:

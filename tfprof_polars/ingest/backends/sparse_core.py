@@ -14,7 +14,7 @@ class SparseCore(Tpu):
     is_helper = True
 
     def device(self, plane_name: str) -> str | None:
-        match = re.search(r"TPU:\d+ SparseCore \d+", plane_name)
+        match = re.search(r"TPU:\d+ SparseCore (\w+ )?\d+", plane_name)
         return match[0] if match and find_plane(plane_name) is Plane.TPU else None
 
     def links(self, timeline: Timeline) -> list[tuple[Ends, Ends]]:

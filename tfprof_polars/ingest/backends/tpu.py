@@ -9,6 +9,7 @@ import polars as pl
 from tfprof_polars.columns.arrays import Indices
 from tfprof_polars.ingest.backends import xla
 from tfprof_polars.ingest.backends.base import UNNAMED, Backend
+from tfprof_polars.ingest.backends.collectives import is_between_slices, kind_between_slices
 from tfprof_polars.ingest.backends.xla import unsigned_text
 from tfprof_polars.ingest.timeline.kinds import meta, named, stat
 from tfprof_polars.ingest.timeline.links import Ends, keyed, keyed_by_stats
@@ -61,7 +62,7 @@ class Tpu(Backend):
             return pl.when(is_added).then(meta(name).fill_null(0) + stat(name)).otherwise(meta(name))
 
         short_name = xla.instruction_name(pl.col("name")).replace("", None)
-        return kinds.filter(on(Role.CORE_OPS), pl.col("is_helper") == self.is_helper).select(
+        return kinds.filter(on(Role.CORE_OPS), backend=self.name).select(
             "kind",
             "device",
             side=pl.lit("device"),
@@ -69,6 +70,8 @@ class Tpu(Backend):
             hlo_module_id=unsigned_text(meta(Stat.PROGRAM_ID)),
             hlo_module=unsigned_text(meta(Stat.PROGRAM_ID)).replace_strict(_module_names(kinds), default=None),
             trusts_provenance=True,
+            category=pl.when(is_between_slices(pl.col("name"))).then(pl.lit("collectives")),
+            collective_kind=kind_between_slices(pl.col("name")),
             hlo_category=meta(Stat.HLO_CATEGORY),
             provenance=meta(Stat.TF_OP),
             source_file=meta(Stat.SOURCE).str.replace(r":\d+$", ""),

@@ -6,7 +6,7 @@ from tfprof_polars.ingest.backends.collectives import is_collective
 from tfprof_polars.ingest.timeline.kinds import stat
 from tfprof_polars.ingest.timeline.vocabulary import Stat
 
-CONTROL_FLOW = ["while", "conditional", "call"]
+_CONTROL_FLOW = ["while", "conditional", "call"]
 _TRANSFERS = {
     "infeed": "input_wait",
     "outfeed": "output",
@@ -15,12 +15,26 @@ _TRANSFERS = {
 }
 
 
-def instruction_category(hlo_category: pl.Expr, instruction: pl.Expr) -> pl.Expr:
+def device_category(hlo_category: pl.Expr) -> pl.Expr:
+    """For op kinds, whose backend may have given a `category`. A collective is one whatever carries it.
+
+    A `-done` op only waits for what its `-start` began, and a megacore fusion for the other core.
+    """
+    instruction = pl.col("instruction")
+    is_wait = pl.coalesce(hlo_category, instruction).str.contains(r"-done(\.\d+)*$")
     return pl.coalesce(
-        hlo_category.replace_strict(_TRANSFERS, default=None),
         pl.when(is_collective(hlo_category, instruction)).then(pl.lit("collectives")),
+        "category",
+        hlo_category.replace_strict(_TRANSFERS, default=None),
+        pl.when(is_wait | (hlo_category == "megacore fusion")).then(pl.lit("memory_wait")),
         pl.lit("device_compute"),
     )
+
+
+def is_control_flow() -> pl.Expr:
+    """For op kinds: the loops and calls, which only hold the ops of their bodies."""
+    is_named_so = pl.col("name").str.contains(rf"^({'|'.join(_CONTROL_FLOW)})\b")
+    return pl.col("hlo_category").is_in(_CONTROL_FLOW) | (pl.col("hlo_category").is_null() & is_named_so)
 
 
 def tagged_columns() -> list[pl.Expr]:

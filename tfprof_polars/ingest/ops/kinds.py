@@ -79,11 +79,7 @@ def _with_origins(ops: pl.DataFrame, modules: Modules) -> pl.DataFrame:
     hlo_category = pl.coalesce("hlo_category", "opcode_category")
     # A fusion may carry a collective on beside its own work, so holding one does not make it one.
     wraps_collective = pl.col("collective_kind_hlo").is_not_null() & (pl.col("opcode") != "fusion")
-    on_device = pl.coalesce(
-        "category",
-        pl.when(wraps_collective).then(pl.lit("collectives")),
-        xla.instruction_category(hlo_category, pl.col("instruction")),
-    )
+    on_device = pl.when(wraps_collective).then(pl.lit("collectives")).otherwise(xla.device_category(hlo_category))
     return ops.with_columns(
         framework_op=framework_op,
         scope=pl.coalesce("scope", scope_of(framework_op)),

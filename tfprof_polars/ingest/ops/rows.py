@@ -59,8 +59,8 @@ class OpRows:
             "start_ps": lambda: nullable(spans.start[rows], has_start),
             "duration_ps": lambda: nullable(spans.duration[rows], has_duration),
             "self_ps": lambda: nullable(spans.own_time[rows], has_duration),
-            "occurrences": lambda: self._executions.occurrences[rows],
-            "min_time_ps": lambda: nullable(self._executions.least_time[rows]),
+            "occurrences": lambda: self.executions.occurrences[rows],
+            "min_time_ps": lambda: nullable(self.executions.least_time[rows]),
             "launch_id": lambda: nullable(launch),
             "launch_delay_ps": lambda: nullable(
                 spans.start[rows] - self._timeline.start[launch], has_start & (launch >= 0)
@@ -71,7 +71,7 @@ class OpRows:
             **{name: make() for name, make in numbers.items() if name in columns},
             **{name: self._description(name)[kind] for name in DESCRIPTIVE if name in columns},
             **{
-                name: _times(spans.kinds[name][kind], pl.Series(self._executions.occurrences[rows]))
+                name: _times(spans.kinds[name][kind], pl.Series(self.executions.occurrences[rows]))
                 for name in _COSTS
                 if name in columns
             },
@@ -79,7 +79,7 @@ class OpRows:
 
     def sums(self, rows: slice | Indices) -> pl.DataFrame:
         """The rows of sql/_op_sums.sql, with one for each kind and line."""
-        spans, executions = self.spans, self._executions
+        spans, executions = self.spans, self.executions
         variant = take(self._timeline.line, spans.event[rows]) * 2 + self._is_eager[rows]
         times = spans.start[rows], spans.duration[rows], spans.own_time[rows]
         counts = executions.occurrences[rows], executions.least_time[rows]
@@ -105,7 +105,7 @@ class OpRows:
         return self._descriptions[name]
 
     @cached_property
-    def _executions(self) -> Executions:
+    def executions(self) -> Executions:
         return count_executions(self._timeline, self.spans, self.step)
 
     @cached_property

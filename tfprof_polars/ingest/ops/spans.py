@@ -8,15 +8,16 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Flags, Indices, Longs, Mask, unset, where
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
+from tfprof_polars.columns.intervals import containing
 from tfprof_polars.columns.nesting import nest_any_order
 from tfprof_polars.ingest.backends import backend_of
-from tfprof_polars.ingest.backends.xla import CONTROL_FLOW
+from tfprof_polars.ingest.backends.xla import is_control_flow
+from tfprof_polars.ingest.ops.clocks import find_overruns, use_device_clock
 from tfprof_polars.ingest.timeline import clock, links
 from tfprof_polars.ingest.timeline.kinds import named
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
 from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
-from tfprof_polars.model import limits
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class OpSpans:
     own_time: Longs
     flaws: Flags
     launch: Indices
+    overruns: Indices  # The events whose end is impossible. They have no duration here.
 
     def has(self, *ways: Runs) -> bool:
         return any(backend_of(device).runs in ways for device in self.devices)
@@ -53,7 +55,7 @@ class OpSpans:
         return self.kinds.select(condition.fill_null(False)).to_series().to_numpy()
 
 
-def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
+def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Indices, Indices]) -> OpSpans:
     launches = links.find_launches(timeline)  # For each event of a stream, all of which are ops.
     events = _without_wrappers(timeline, op_kinds, timeline.select(op_kinds["side"].is_not_null().to_numpy()))
     kind = take(timeline.kind, events)
@@ -61,8 +63,11 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
     devices = sorted(op_kinds["device"].filter(sizes > 0).unique(), key=lambda device: (len(device), device))
     numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
     start, duration, flaws = take(timeline.start, events), take(timeline.duration, events), take(timeline.flaws, events)
-    _use_device_clock(timeline, events, start, duration)
+    use_device_clock(timeline, events, start, duration)
     is_kernel = timeline.are(on(Role.STREAM), events)
+    overruns = find_overruns(take(timeline.line, events), start, duration, is_kernel & (flaws == 0))
+    flaws[overruns] |= clock.NO_DURATION
+    duration[overruns] = 0
     rows = where(~is_kernel) if len(launches) else slice(None)  # Kernels do not nest.
     own_time = duration.copy()
     _, own_time[rows] = nest_any_order(take(timeline.line, events[rows]), start[rows], duration[rows], flaws[rows])
@@ -72,9 +77,19 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
     launch = unset(len(events))
     launch[is_kernel] = launches
     spans = OpSpans(
-        op_kinds, devices, events, kind, take(numbers.to_numpy(), kind), start, duration, own_time, flaws, launch
+        op_kinds,
+        devices,
+        events,
+        kind,
+        take(numbers.to_numpy(), kind),
+        start,
+        duration,
+        own_time,
+        flaws,
+        launch,
+        events[overruns],
     )
-    _extend_to_completion(timeline, spans)
+    _extend_to_completion(timeline, spans, regions)
     return spans
 
 
@@ -92,17 +107,7 @@ def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indice
     return events[~np.isin(events, around[is_twin])]
 
 
-def _use_device_clock(timeline: Timeline, events: Indices, start: Longs, duration: Longs) -> None:
-    """A core's own clock is finer. It counts from the line's origin only where that is the profile's."""
-    offset, has_offset = timeline.lookup(Stat.DEVICE_OFFSET_PS, events)
-    if has_offset.any():
-        length = timeline.ints(Stat.DEVICE_DURATION_PS, events)
-        is_sound = has_offset & (length >= 0) & (offset >= 0) & (np.maximum(length, offset) <= limits.TIME_PS)
-        np.copyto(start, offset, where=is_sound)
-        np.copyto(duration, length, where=is_sound)
-
-
-def _extend_to_completion(timeline: Timeline, spans: OpSpans) -> None:
+def _extend_to_completion(timeline: Timeline, spans: OpSpans, regions: tuple[Indices, Indices]) -> None:
     """An XLA op on the CPU may hand its work to a pool and return. An `end:` event tells when that was done."""
     rows = spans.placed(spans.rows_on(Runs.ON_POOL))
     if not len(rows):
@@ -110,14 +115,23 @@ def _extend_to_completion(timeline: Timeline, spans: OpSpans) -> None:
     finishes = timeline.placed(timeline.select(pl.col("name").str.starts_with("end: ")))
     ids, has_id = timeline.lookup(Stat.PRODUCER_ID, take(spans.event, rows))
     finish_ids, is_linked = timeline.lookup(Stat.CONSUMER_ID, finishes)
-    rows, finishes = rows[has_id], finishes[is_linked]
+    ops, rows, finishes = take(spans.event, rows), rows[has_id], finishes[is_linked]
     finish = links.match(links.keyed(finishes, finish_ids[is_linked]), links.keyed(rows, ids[has_id]))[1]
     rows, finishes = rows[finish >= 0], finishes[finish[finish >= 0]]
-    extra = np.maximum(timeline.end(finishes) - take(spans.start, rows) - take(spans.duration, rows), 0)
-    spans.duration[rows] += extra
+    start, done = take(spans.start, rows), timeline.end(finishes)
     # The rest of a loop or call is the ops of its body, which have rows of their own.
-    is_container = spans.kinds_where(
-        pl.col("hlo_category").is_in(CONTROL_FLOW)
-        | (pl.col("hlo_category").is_null() & pl.col("name").str.contains(rf"^({'|'.join(CONTROL_FLOW)})\b"))
-    )
-    spans.own_time[rows] += np.where(is_container[take(spans.kind, rows)], 0, extra)
+    is_container = take(spans.kinds_where(is_control_flow()), take(spans.kind, rows))
+    successor = _first_op_in_region(timeline, ops, regions, finishes)
+    is_overtaken = (successor >= 0) & ~is_container & (timeline.start[successor] > start)
+    extra = np.maximum(np.where(is_overtaken, timeline.start[successor], done) - start - take(spans.duration, rows), 0)
+    spans.duration[rows] += extra
+    spans.own_time[rows] += np.where(is_container, 0, extra)
+
+
+def _first_op_in_region(
+    timeline: Timeline, ops: Indices, regions: tuple[Indices, Indices], finishes: Indices
+) -> Indices:
+    """An `end:` event may fire only after the op's successors have run on the thread that completed it."""
+    opening = follow(regions[0], containing(finishes.astype(np.int64), *(edge.astype(np.int64) for edge in regions)))
+    first = np.append(ops, len(timeline))[np.searchsorted(ops, opening)]
+    return np.where((opening >= 0) & (first < finishes), first, -1)

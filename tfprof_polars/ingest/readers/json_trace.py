@@ -47,7 +47,7 @@ def _read(identity: Identity, file: InputFile, options: ReadOptions) -> Profile:
         message = f"Begin or end events without a partner: {events.unpaired:,}. Their duration is unknown."
         notes.append(Diagnostic("unpaired_events", "warning", message))
     recording, remarks = kineto.translate(events, members) if is_kineto else xla.translate(events)
-    return TimelineProfile(identity, "kineto" if is_kineto else "xla_json", recording, [*notes, *remarks])
+    return TimelineProfile(identity, "kineto" if is_kineto else "xla_json", recording, [*notes, *remarks], options)
 
 
 def _salvage(document: Document, options: ReadOptions) -> list[Diagnostic]:

@@ -45,7 +45,7 @@ def _read(identity: Identity, file: InputFile, options: ReadOptions) -> Profile:
     if not joined or not holds_planes(outline := Outline(np.frombuffer(joined, np.uint8))):
         raise ProfileError(_NO_XSPACES if joined else "is a Riegeli file without records")
     recording = MergedPlanes(XSpace(outline), np.repeat(np.arange(len(plane_counts)), plane_counts))
-    return TimelineProfile(identity, "riegeli", recording, notes)
+    return TimelineProfile(identity, "riegeli", recording, notes, options)
 
 
 def _recognizes(head: bytes) -> bool:

@@ -25,7 +25,7 @@ _EMPTY = (
 def _read(identity: Identity, file: InputFile, options: ReadOptions) -> Profile:
     outline, salvage_note = _read_outline(file, salvage=options.salvage)
     notes = [Diagnostic("salvaged", "error", salvage_note)] if salvage_note else []
-    return TimelineProfile(identity, "xspace", XSpace(outline), notes)
+    return TimelineProfile(identity, "xspace", XSpace(outline), notes, options)
 
 
 def _recognizes(head: bytes) -> bool:

@@ -6,16 +6,20 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from tfprof_polars.columns.overlays import Claims
 from tfprof_polars.columns.series import indices_of
 from tfprof_polars.ingest.profile import Profile, Request
 from tfprof_polars.ingest.runs import records as run_records
 from tfprof_polars.ingest.runs.records import SOURCE, to_picoseconds
 from tfprof_polars.ingest.steps import breakdown
+from tfprof_polars.ingest.steps.periods import back_to_back
+from tfprof_polars.ingest.steps.wall_time import Causes, PeriodDivider, describe_device_ops
 from tfprof_polars.model import limits
 from tfprof_polars.model.diagnostics import Diagnostic, bad_times, diagnostic_rows, invalid_text
 from tfprof_polars.model.identity import Identity
 
 NO_GRAPH = pl.Schema(dict.fromkeys(["name", "op", "data_format"], pl.String)).to_frame()
+_HOST_RANKS = {"input_wait": 0, "host_compute": 1, "kernel_launch": 2}
 _STATS = {"timeline_label": "str_value", "op_start_rel_micros": "int_value", "op_end_rel_micros": "int_value"}
 
 
@@ -93,6 +97,8 @@ class RunProfile(Profile):
                 yield run_records.graph_nodes(records, sources, self._graph)
             case "steps":
                 yield self._steps
+            case "wall_time":
+                yield from self._wall_time()
             case "step_breakdown":
                 yield breakdown.as_rows(breakdown.share_out(self._activities, self._windows))
             case "device_step_breakdown":
@@ -124,13 +130,35 @@ class RunProfile(Profile):
     def _steps(self) -> pl.DataFrame:
         start = pl.col("start_ps")
         spans = self._records.group_by("step_id").agg(start.min(), end=(start + pl.col("duration_ps")).max())
-        return spans.sort("step_id").with_columns(
+        steps = spans.sort("step_id").with_columns(
             name=pl.Series(self._run_names),
             step_num=pl.Series(self._run_names).str.extract(r"(\d{1,18})\D*$").cast(pl.Int64),
             source=pl.lit("marker"),
             duration_ps=pl.col("end") - start,
             is_complete=True,
+            kind=pl.lit("run"),
+            input_after_ps=0,
         )
+        return back_to_back(steps)  # Programs trace only some of their runs, so the time between two tells nothing.
+
+    def _wall_time(self) -> Iterator[pl.DataFrame]:
+        """Runs are captured one by one and may overlap, so they are laid end to end."""
+        length = pl.col("period_ps").fill_null(0)
+        steps = self._steps.with_columns(period_start_ps=length.cum_sum() - length)
+        shift = steps.select(pl.col("period_start_ps") - pl.col("start_ps")).to_series()
+        ops = self._ops.with_columns(start_ps=pl.col("start_ps") + shift.gather(self._ops["step_id"]))
+        ops = ops.drop_nulls(["start_ps", "duration_ps"]).with_columns(
+            end_ps=pl.col("start_ps") + pl.col("duration_ps")
+        )
+        causes = Causes()
+        on_host, on_gpus = ops.filter(side="host"), ops.filter(side="device")
+        label = causes.add(on_host.select("category", cause="name", origin=pl.lit("framework_op")))
+        rank = on_host["category"].replace_strict(_HOST_RANKS, return_dtype=pl.Int32)
+        host = _claims(on_host.with_columns(rank=rank, label=label))
+        rank_on_gpu, label = describe_device_ops(on_gpus["category", "name"], causes)
+        on_gpus = on_gpus.with_columns(rank=rank_on_gpu, label=label)
+        divider = PeriodDivider(steps, causes, host, lambda device: _claims(on_gpus.filter(device=device)))
+        yield from map(divider.rows, sorted(set(self._ops["device"]) - {"host"}) or ["host"])
 
     @property
     def _windows(self) -> pl.DataFrame:
@@ -156,6 +184,7 @@ class RunProfile(Profile):
             device_type=pl.lit("GPU" if self._gpus else None),
             device_count=len(self._gpus),
             is_salvaged=False,
+            framework=pl.lit("tensorflow"),
         )
 
     def _diagnostics(self) -> pl.DataFrame:
@@ -168,6 +197,10 @@ class RunProfile(Profile):
         texts = invalid_text(*self._sources.select(SOURCE))
         skipped = (Diagnostic("skipped_file", "error", cause) for cause in self.skipped.values())
         return diagnostic_rows([*bad_times(counts.row(0, named=True)), *texts, *skipped])
+
+
+def _claims(ops: pl.DataFrame) -> Claims:
+    return Claims(*(ops[name].to_numpy() for name in ("start_ps", "end_ps", "rank", "start_ps", "label")))
 
 
 def _origin(sorted_starts: pl.Series) -> int | None:

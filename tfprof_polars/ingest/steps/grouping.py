@@ -12,6 +12,7 @@ from tfprof_polars.columns.intervals import containing
 from tfprof_polars.formats.projection import Sparse
 from tfprof_polars.ingest.backends import backends
 from tfprof_polars.ingest.ops.spans import OpSpans
+from tfprof_polars.ingest.steps.dispatches import find_dispatches
 from tfprof_polars.ingest.timeline import links
 from tfprof_polars.ingest.timeline.kinds import named, stat
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
@@ -44,6 +45,7 @@ def find_groups(timeline: Timeline, spans: OpSpans, regions: tuple[Indices, Indi
         _spread(timeline, roots, regions, group)
         markers = roots[group[roots] == np.arange(len(roots))]
         markers = markers[np.argsort(timeline.start[markers], kind="stable")]
+        _join_ranks(timeline, markers, group)
     _group_cores(timeline, group, first_free=len(roots))
     if len(markers):
         _group_pool_ops(timeline, spans, markers, group)
@@ -98,18 +100,34 @@ def _spread(timeline: Timeline, roots: Indices, regions: tuple[Indices, Indices]
     _walks.spread(roots, timeline.parent, reach, timeline.flaws, is_consumer, *outputs, *inputs, group)
 
 
+def _join_ranks(timeline: Timeline, markers: Indices, group: Indices) -> None:
+    """Where a file holds several ranks, their markers of one name and number are one step."""
+    if not timeline.has_ranks:
+        return
+    steps = pl.DataFrame({"group": group[markers], "number": timeline.series(Stat.STEP_NUM, markers)}).with_columns(
+        name=timeline.of_kinds(pl.col("name"), markers), rank=timeline.of_kinds(pl.col("rank"), markers)
+    )
+    steps = steps.with_columns(turn=pl.int_range(pl.len()).over("name", "number", "rank"))
+    renamed = np.arange(group.max() + 1, dtype=np.int32)
+    renamed[group[markers]] = steps.select(pl.col("group").first().over("name", "number", "turn")).to_series()
+    group[:] = follow(renamed, group)
+
+
 def _group_at(timeline: Timeline, times: Longs, markers: Indices, group: Indices) -> Indices:
     return follow(group[markers], containing(times, timeline.start[markers], timeline.end(markers)))
 
 
 def _group_pool_ops(timeline: Timeline, spans: OpSpans, markers: Indices, group: Indices) -> None:
-    """A pool worker that one step started may run the next step's ops too, so outside its marker time decides."""
-    events = spans.event[spans.placed(spans.rows_on(Runs.ON_POOL))]
+    """An op belongs where its dispatch does. Without one, links decide while its marker lasts, and then time."""
+    rows = spans.placed(spans.rows_on(Runs.ON_POOL))
+    events = spans.event[rows]
     marker_ends = np.full(group[markers].max() + 2, np.iinfo(np.int64).min)
     marker_ends[group[markers]] = timeline.end(markers)
     strays = events[take(timeline.start, events) > marker_ends[group[events]]]
     by_time = _group_at(timeline, timeline.start[strays], markers, group)
     group[strays] = np.where(by_time >= 0, by_time, group[strays])
+    if dispatched := find_dispatches(timeline, spans, rows):
+        group[spans.event[dispatched[0]]] = follow(group, dispatched[1])
 
 
 def _group_kernels(timeline: Timeline, spans: OpSpans, markers: Indices, group: Indices) -> None:
@@ -121,6 +139,9 @@ def _group_kernels(timeline: Timeline, spans: OpSpans, markers: Indices, group: 
     group[take(spans.event, rows)] = follow(group, launches)
     for device in np.flatnonzero(np.bincount(spans.device[rows[launches < 0]])):
         own = rows[take(spans.device, rows) == device]
+        if (spans.launch[own] < 0).all():  # Some tracers record no launches at all.
+            group[spans.event[own]] = _group_at(timeline, spans.start[own], markers, group)
+            continue
         own = own[np.lexsort((spans.duration[own], spans.start[own]))]
         latest = np.maximum.accumulate(np.where(spans.launch[own] >= 0, np.arange(len(own)), -1))
         group[spans.event[own]] = follow(group[spans.event[own]], latest)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Indices, Longs, unset, where
+from tfprof_polars.columns.arrays import Indices, Longs, Mask, unset, where
 from tfprof_polars.columns.gathering import follow
+from tfprof_polars.ingest.ops.programs import with_openings
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.marked import Steps
+from tfprof_polars.ingest.steps.periods import back_to_back
 from tfprof_polars.ingest.timeline import clock
 from tfprof_polars.ingest.timeline.kinds import named, stat
 from tfprof_polars.ingest.timeline.links import GET_NEXT
@@ -19,7 +21,6 @@ from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
 
 _CONVINCING = 3
 _CLIMB_LEVELS = 16
-_BACKGROUND_THREADS = "^tf_data_(iterator_resource|private_threadpool|prefetch|multi_device|model)"
 
 
 class Repetition(NamedTuple):
@@ -27,7 +28,7 @@ class Repetition(NamedTuple):
     starts: Longs
 
 
-def inferred_steps(timeline: Timeline, spans: OpSpans) -> Steps | None:
+def inferred_steps(timeline: Timeline, spans: OpSpans, is_loader_line: Mask) -> Steps | None:
     repetition = _find_repetition(timeline, spans)
     if repetition is None:
         return None
@@ -40,18 +41,18 @@ def inferred_steps(timeline: Timeline, spans: OpSpans) -> Steps | None:
         step_id=position,
         step_num=pl.lit(None, pl.Int64),
         name=pl.lit(repetition.name),
+        kind=pl.lit(repetition.name),
         source=pl.lit("inferred"),
         is_complete=position < len(repetition.starts) - 1,  # Nothing tells where the last one ends.
     )
-    return Steps(table, _assign_by_time(timeline, np.append(starts, end + 1)))
+    return Steps(back_to_back(table), _assign_by_time(timeline, np.append(starts, end + 1), is_loader_line))
 
 
-def _assign_by_time(timeline: Timeline, edges: Longs) -> Indices:
-    """Lines are in order of time, so each needs one search for each edge. Prefetching threads serve no one step."""
+def _assign_by_time(timeline: Timeline, edges: Longs, is_loader_line: Mask) -> Indices:
+    """Lines are in order of time, so each needs one search for each edge. A loader's workers serve no one step."""
     step = unset(len(timeline))
-    is_background = timeline.lines["name"].str.contains(_BACKGROUND_THREADS)
     ends = np.cumsum(timeline.line_sizes)
-    for line in np.flatnonzero(~is_background.to_numpy() & (timeline.line_sizes > 0)):
+    for line in np.flatnonzero(~is_loader_line & (timeline.line_sizes > 0)):
         events = slice(ends[line] - timeline.line_sizes[line], ends[line])
         times = timeline.start[events]
         if len(times) < len(edges):
@@ -116,24 +117,13 @@ def _core_modules(timeline: Timeline, _: OpSpans) -> Repetition | None:
 
 
 def _xla_modules(timeline: Timeline, spans: OpSpans) -> Repetition | None:
-    """Executions of the module with most time, seen in its earliest op that is in no loop."""
-    rows = spans.placed(where(spans.kinds_where(pl.col("hlo_module").is_not_null())[spans.kind]))
-    module = pl.struct("device", "hlo_module", "hlo_module_id")
-    launch = pl.struct(module, "name", "kernel", "grid")
-    numbers = spans.kinds.select(module=module.rank("dense"), op=launch.rank("dense"))
-    runs = numbers[spans.kind[rows]].with_columns(start=spans.start[rows], time=spans.own_time[rows], row=rows)
-    ops = runs.group_by("module", "op").agg(pl.col("start", "row").min(), pl.col("time").sum(), count=pl.len())
-    first = (
-        ops.with_columns(pl.col("time").sum().over("module"))
-        .filter(pl.col("count") > 1)
-        # The capture's start or end may cut one execution.
-        .filter(pl.col("count") <= pl.col("count").min().over("module") + 1)
-        .sort(-pl.col("time"), "module", "start", "op")
-    )
-    if not first.height:
+    """Executions of the module with most time."""
+    runs = with_openings(spans, spans.placed(where(spans.kinds_where(pl.col("hlo_module").is_not_null())[spans.kind])))
+    openings = runs.with_columns(pl.col("time").sum().over("module")).filter("opens", pl.col("count") > 1)
+    if not openings.height:
         return None
-    name = spans.kinds["hlo_module"][int(spans.kind[first["row"][0]])]
-    return Repetition(name, runs.filter(op=first["op"][0])["start"].to_numpy())
+    openings = openings.filter(pl.col("module") == pl.col("module").sort_by(-pl.col("time"), "module").first())
+    return Repetition(spans.kinds["hlo_module"][int(spans.kind[openings["row"][0]])], openings["start"].to_numpy())
 
 
 def _function_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:

@@ -9,6 +9,7 @@ from tfprof_polars.columns.arrays import Indices, unset
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.grouping import Groups
+from tfprof_polars.ingest.steps.periods import with_periods
 from tfprof_polars.ingest.timeline import clock
 from tfprof_polars.ingest.timeline.kinds import stat
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
@@ -43,6 +44,8 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | 
     markers = markers.select(
         "group",
         pl.col("start").alias("host_start"),
+        *(pl.coalesce(edge, f"{edge}_device").alias(f"marker_{edge}") for edge in ("start", "end")),
+        pl.coalesce("kind", pl.lit("step")),
         *(pl.when(is_host_span).then(edge).otherwise(f"{edge}_device").alias(edge) for edge in ("start", "end")),
         step_num=pl.coalesce("step_num", "step_num_device"),
         name=pl.coalesce("name", "name_device"),
@@ -62,18 +65,30 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | 
     if is_core and on_devices.height:
         cores = on_devices.group_by("group").len()
         is_cut = pl.col("group").is_in(cores.filter(pl.col("len") < pl.col("len").max())["group"].to_list())
+    is_cut = (is_cut & is_outermost) | _is_short_of_ops(spans, group, kept)
     table = kept.select(
-        "step_num",
+        *("step_num", "kind", "marker_start", "marker_end"),
         step_id=position,
         name=pl.coalesce("name", pl.coalesce("step_num", position).cast(pl.String)),
         source=pl.lit("marker"),
         start_ps="start",
         duration_ps=_LENGTH,
-        is_complete=~(is_cut & is_outermost),
+        is_complete=~is_cut,
     )
     step_of_group = unset(group.max() + 2)  # The last entry serves the events without a group.
     step_of_group[kept["group"].to_numpy()] = np.arange(kept.height)
-    return Steps(table, take(step_of_group, group), markers.height - kept.height)
+    step = take(step_of_group, group)
+    return Steps(with_periods(table, spans, step), step, markers.height - kept.height)
+
+
+def _is_short_of_ops(spans: OpSpans, group: Indices, steps: pl.DataFrame) -> pl.Expr:
+    """A last step with under half the ops of its kind was cut, and so was such a first one that has no host marker."""
+    rows = spans.rows_on(Runs.ON_STREAMS, Runs.ON_CORE)
+    counts = np.bincount(take(group, take(spans.event, rows)) + 1, minlength=group.max() + 2)
+    ops, position = pl.lit(pl.Series(counts[steps["group"].to_numpy() + 1])), pl.row_index()
+    usual = steps.with_columns(ops=ops).select(pl.col("ops").median().over("kind")).to_series()
+    is_at_an_end = (position == pl.len() - 1) | ((position == 0) & pl.col("host_start").is_null())
+    return is_at_an_end & (2 * ops < usual)
 
 
 def _spans_of(timeline: Timeline, events: Indices, group: Indices) -> pl.DataFrame:
@@ -92,6 +107,7 @@ def _host_markers(timeline: Timeline, groups: Groups) -> pl.DataFrame:
     return _longest(
         _spans_of(timeline, events, groups.of_event).with_columns(
             step_num=number,
+            kind=pl.lit(prefix).str.replace(r"[\s#:_-]*\d+$", "").replace("", None),
             name=pl.coalesce(stored_name, pl.concat_str(prefix, number, separator=" ", ignore_nulls=True)),
             is_explicit=number.is_not_null() & groups.is_stored,
         )
@@ -120,6 +136,7 @@ def _device_markers(timeline: Timeline, spans: OpSpans, groups: Groups) -> pl.Da
         )
     events = timeline.select(on(Role.STREAM, Role.MODULES) & is_main)
     events = events[(group[events] >= 0) & (take(timeline.flaws, events) & clock.NO_START == 0)]
+    events = np.setdiff1d(events, spans.overruns, assume_unique=True) if len(spans.overruns) else events
     return (
         _spans_of(timeline, events, group)
         .with_columns(device=timeline.of_kinds(pl.col("plane_id"), events))

@@ -12,6 +12,7 @@ from tfprof_polars.columns.intervals import overlapping_pairs
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.breakdown import ACTIVITY, HOST, Activities, fill_with_other, share_out, step_windows
+from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.marked import Steps
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
 from tfprof_polars.ingest.timeline.timeline import Timeline
@@ -25,10 +26,10 @@ class StepTimes:
     """The time of each [step, category]."""
 
     def __init__(
-        self, timeline: Timeline, spans: OpSpans, steps: Steps, markers: Indices, regions: tuple[Indices, Indices]
+        self, timeline: Timeline, spans: OpSpans, steps: Steps, host: HostEvents, regions: tuple[Indices, Indices]
     ) -> None:
         self._timeline, self._spans, self._steps = timeline, spans, steps
-        self._markers, self._regions = markers, regions
+        self._host, self._regions = host, regions
         self._duration = steps.table["duration_ps"].to_numpy()
         self._cores = [
             device
@@ -41,11 +42,15 @@ class StepTimes:
             return self._swept
         # The step waits for its slowest core: stalls count at their worst, and work at its least.
         times = np.stack([self._core_times[core] for core in self._cores])
-        work = [ACTIVITY["device_compute"], ACTIVITY["collectives"]]
+        work = [ACTIVITY["device_compute"], ACTIVITY["collectives"], ACTIVITY["memory_wait"]]
         pooled: Longs = times.max(axis=0)
         pooled[:, ACTIVITY["output"]] = times[..., ACTIVITY["output"]].sum(axis=0) // len(times)
-        pooled[:, work[1]] = times[..., work[1]].min(axis=0)
-        pooled[:, work[0]] = times[..., work].sum(axis=2).min(axis=0) - pooled[:, work[1]]
+        least = times[..., work].sum(axis=2).min(axis=0)
+        pooled[:, work[:2]] = times[..., work[:2]].min(axis=0)
+        # What is left of the least busy core's time waits for memory, as far as any core did.
+        rest = least - pooled[:, work[:2]].sum(axis=1)
+        pooled[:, work[2]] = np.minimum(pooled[:, work[2]], rest)
+        pooled[:, work[0]] += rest - pooled[:, work[2]]
         return fill_with_other(pooled, self._duration)
 
     def by_device(self) -> dict[str, Longs]:
@@ -65,11 +70,8 @@ class StepTimes:
     def _activities(self) -> Activities:
         timeline, spans, step = self._timeline, self._spans, self._steps.of_event
         activity = spans.kinds["activity"].to_numpy()
-        rows, (starts, stops), launches = (
-            spans.placed(spans.rows_on(Runs.ON_STREAMS, Runs.ON_POOL)),
-            self._regions,
-            self._launches(),
-        )
+        rows, launches = spans.placed(spans.rows_on(Runs.ON_STREAMS, Runs.ON_POOL)), self._launches()
+        starts, stops = map(self._host.off_loaders, self._regions)
         on_host = [
             (self._host_work(activity), activity),
             (launches, np.full_like(activity, ACTIVITY["kernel_launch"])),
@@ -102,9 +104,9 @@ class StepTimes:
         if (counted < 0).all():
             return unset(0)
         step, kept = self._steps.of_event, np.zeros(len(timeline), np.uint8)
-        kept[self._markers] = 1  # A marker is the step, not work in it.
+        kept[self._host.markers] = 1  # A marker is the step, not work in it.
         _sweeps.keep_outermost(timeline.kind, counted, timeline.line, step, timeline.start, timeline.duration, kept)
-        return timeline.placed(where(kept.view(np.bool_)))
+        return self._host.off_loaders(timeline.placed(where(kept.view(np.bool_))))
 
     @cached_property
     def _core_times(self) -> dict[str, Longs]:

@@ -11,6 +11,7 @@ from tfprof_polars.ingest.trace import Trace
 from tfprof_polars.model.diagnostics import Diagnostic
 from tfprof_polars.model.discovery import discover
 from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.options import ReadOptions
 
 Builder = Callable[[Trace, Request], Iterable[pl.DataFrame]]
 
@@ -19,11 +20,16 @@ class TimelineProfile(Profile):
     """The profile of any format that can give a Recording."""
 
     def __init__(
-        self, identity: Identity, format_name: str, recording: Recording, notes: Sequence[Diagnostic] = ()
+        self,
+        identity: Identity,
+        format_name: str,
+        recording: Recording,
+        notes: Sequence[Diagnostic],
+        options: ReadOptions,
     ) -> None:
         """`notes` tell what the reader met. One with the code `salvaged` marks the profile so."""
         super().__init__(identity)
-        self._format_name, self._trace = format_name, Trace(recording, notes)
+        self._format_name, self._trace = format_name, Trace(recording, notes, options)
 
     @property
     def step_count(self) -> int:

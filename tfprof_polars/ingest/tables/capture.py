@@ -29,6 +29,7 @@ def _profiles(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
             "device_type": [next(filter(None, models), None)],
             "device_count": [sum(owner.is_accelerator and not owner.is_helper for owner in owners)],
             "framework_versions": [", ".join(versions) or None],
+            "framework": [trace.host.framework],
             "is_salvaged": [any(note.code == "salvaged" for note in trace.notes)],
         }
     )

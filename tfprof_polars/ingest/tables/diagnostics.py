@@ -3,18 +3,14 @@
 import re
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.intervals import Intervals
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.backends import backend_of, backends
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.profile import Request
-from tfprof_polars.ingest.steps.breakdown import ACTIVITY, step_windows
 from tfprof_polars.ingest.steps.marked import Steps
 from tfprof_polars.ingest.tables import Builder
-from tfprof_polars.ingest.timeline.roles import Runs
 from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.ingest.trace import Trace
 from tfprof_polars.model.diagnostics import Diagnostic, bad_times, diagnostic_rows, invalid_text
@@ -29,7 +25,7 @@ _NOTABLE_SHARE = 0.2
 
 def _diagnostics(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
     of_file = _of_file(trace.recording, trace.timeline, trace.type_stats)
-    yield diagnostic_rows([*trace.notes, *of_file, *_of_steps(trace.timeline, trace.spans, trace.steps)])
+    yield diagnostic_rows([*trace.notes, *of_file, *_of_steps(trace.spans, trace.steps)])
 
 
 def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame) -> Iterator[Diagnostic]:
@@ -60,8 +56,13 @@ def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame)
             yield Diagnostic("empty_gpu_plane", "warning", f"No events were recorded on {', '.join(idle)}: {cause}")
 
 
-def _of_steps(timeline: Timeline, spans: OpSpans, steps: Steps) -> Iterator[Diagnostic]:
+def _of_steps(spans: OpSpans, steps: Steps) -> Iterator[Diagnostic]:
     table = steps.table
+    if count := len(spans.overruns):
+        message = (
+            f"Kernels that end long after later ones of their stream, which cannot be: {count:,}. Their time is NULL."
+        )
+        yield Diagnostic("impossible_time", "warning", message)
     if not table.height:
         yield Diagnostic("no_steps", "warning", f"No step markers, and nothing repeats. To get steps, {_ADD_MARKERS}.")
         return
@@ -74,30 +75,14 @@ def _of_steps(timeline: Timeline, spans: OpSpans, steps: Steps) -> Iterator[Diag
     if steps.left_out:
         message = f"Markers with no recorded compute under them, which are not steps: {steps.left_out:,}."
         yield Diagnostic("markers_without_work", "info", message)
-    yield from _unseen_time(timeline, spans, steps)
+    yield from _time_between(table)
 
 
-def _unseen_time(timeline: Timeline, spans: OpSpans, steps: Steps) -> Iterator[Diagnostic]:
-    """Asynchronous programs can spend most of their time where no step's span sees it."""
-    covered = Intervals.covering(*step_windows(steps.table))
-    whole = int(covered.end[-1] - covered.start[0])
-    between = whole - _length(covered)
-    if between > _NOTABLE_SHARE * whole:
-        waits = timeline.placed(timeline.select(spans.kinds["activity"].to_numpy() == ACTIVITY["input_wait"]))
-        gaps = Intervals(covered.end[:-1], covered.start[1:])
-        waiting = _length(Intervals.covering(timeline.start[waits], timeline.end(waits)).intersect(gaps))
-        cause = f", {100 * waiting / between:.0f}% of it waiting for input" if waiting else ""
-        message = f"{100 * between / whole:.0f}% of the time lies between steps{cause}. Step times leave it out."
-        yield Diagnostic("time_between_steps", "warning", message)
-    rows = spans.placed(spans.rows_on(Runs.ON_POOL))
-    late = spans.own_time[rows[spans.start[rows] > covered.end[-1]]].sum()
-    if late > _NOTABLE_SHARE * spans.own_time[rows].sum():
-        message = "Much XLA work ran after the last step's marker closed. Call block_until_ready inside the marker."
-        yield Diagnostic("work_after_steps", "warning", message)
-
-
-def _length(intervals: Intervals) -> int:
-    return int(np.sum(intervals.end - intervals.start))
+def _time_between(steps: pl.DataFrame) -> Iterator[Diagnostic]:
+    span, period = steps.drop_nulls("period_ps").select(pl.col("duration_ps", "period_ps").sum()).row(0)
+    if period - span > _NOTABLE_SHARE * period:
+        share = f"{100 * (period - span) / period:.0f}% of the wall time lies outside the steps' spans"
+        yield Diagnostic("time_between_steps", "info", f"{share}. Periods count it; duration_ps and mean_ms do not.")
 
 
 BUILDERS: dict[str, Builder] = {"diagnostics": _diagnostics}

@@ -39,7 +39,9 @@ def describe_kinds(
 ) -> pl.DataFrame:
     """A row for each kind: its place, its names, its stats as `stat.NAME`, and its metadata's as `meta.NAME`."""
     groups = lines.unique("line_group").sort("line_group").select("plane_id", "role")
-    places = groups.hstack(planes.select("device", "ordinal", "is_helper", "runs", "process")[groups["plane_id"]])
+    places = groups.hstack(
+        planes.select("device", "backend", "rank", "ordinal", "is_helper", "runs", "process")[groups["plane_id"]]
+    )
     types = event_types.drop("plane_id", "key", "event_type_id").hstack(
         _widen(type_stats, ON_METADATA, event_types.height, "meta")
     )

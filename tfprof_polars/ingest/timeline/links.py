@@ -46,6 +46,16 @@ def match(sources: Ends, targets: Ends) -> tuple[Indices, Indices]:
     return first[:count], np.where(first[count:] < count, first[count:], -1)
 
 
+def _match_in_ranks(timeline: Timeline, sources: Ends, targets: Ends) -> tuple[Indices, Indices]:
+    """Merged ranks use the same ids. A target takes a source of its own rank, and only else one of another."""
+    anywhere = match(sources, targets)
+    if not timeline.has_ranks:
+        return anywhere
+    ranks = timeline.kinds["rank"].to_numpy()
+    own = match(*(one._replace(key=one.key * _MIXER + ranks[timeline.kind[one.events]]) for one in (sources, targets)))
+    return own[0], np.where(own[1] >= 0, own[1], anywhere[1])
+
+
 def keyed(events: Indices, key: Array, space: int = 0) -> Ends:
     return Ends(events, np.full(len(events), space, np.int32), key.astype(np.int64, copy=False))
 
@@ -59,7 +69,9 @@ def find_launches(timeline: Timeline) -> Indices:
     is_host = timeline.are(on(Role.HOST), events)
     wanted, is_known = timeline.lookup(Stat.CORRELATION_ID, device_events)
     launches = keyed(events[is_host], ids[is_host])
-    return np.where(is_known, follow(launches.events, match(launches, keyed(device_events, wanted))[1]), -1)
+    return np.where(
+        is_known, follow(launches.events, _match_in_ranks(timeline, launches, keyed(device_events, wanted))[1]), -1
+    )
 
 
 def recorded_ends(timeline: Timeline, *, is_producer: bool) -> Ends:
@@ -79,7 +91,7 @@ def find_contexts(timeline: Timeline, implied: Sequence[tuple[Ends, Ends]]) -> C
     for space, (producers, consumers) in enumerate(implied, 1):  # Recorded spaces are never negative.
         pairs.append((keyed(producers.events, producers.key, -space), keyed(consumers.events, consumers.key, -space)))
     sources, targets = (Ends(*map(np.concatenate, zip(*ends, strict=True))) for ends in zip(*pairs, strict=True))
-    produced, consumed = match(sources, targets)
+    produced, consumed = _match_in_ranks(timeline, sources, targets)
     is_linked = consumed >= 0
     producer_counts = np.bincount(produced)
     if producer_counts.max(initial=0) >= _CROWD:

@@ -29,7 +29,7 @@ def on(*roles: Role) -> pl.Expr:
 
 
 class Layout(NamedTuple):
-    planes: pl.DataFrame  # The recording's, with plane_id, device, ordinal, is_helper, runs and process.
+    planes: pl.DataFrame  # The recording's, with plane_id, device, backend, rank, ordinal, is_helper, runs and process.
     lines: pl.DataFrame  # The recording's, with line_id, is_derived, role and line_group.
     plane_stats: pl.DataFrame
 

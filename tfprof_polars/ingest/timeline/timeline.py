@@ -26,6 +26,7 @@ class Timeline:
 
     def __init__(self, recording: Recording, layout: Layout, type_stats: pl.DataFrame) -> None:
         self.planes, self.lines, self.plane_stats = layout
+        self.has_ranks = bool((self.planes["rank"] > 0).any())  # It merges the captures of several processes.
         projection = project(layout)
         raw = recording.events(projection)
         self.name_stats = annotation_stats(recording.event_types["name"])

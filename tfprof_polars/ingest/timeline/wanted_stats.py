@@ -16,6 +16,8 @@ _SHARED_ON_HOST: dict[str, type] = {
     **dict.fromkeys([Stat.EAGER_OP, Stat.GRAPH_TYPE, Stat.TF_FUNCTION_CALL], str),
     **dict.fromkeys([Stat.ALLOCATOR_NAME, Stat.REGION_TYPE, Stat.TENSOR_SHAPES], str),
     **dict.fromkeys(["_ipl_stage_name", "_ipl_stage_cat", "_ipl_stage_id"], str),
+    "name": str,
+    "parallelism": int,
     **dict.fromkeys([Stat.IS_FUNC, Stat.IS_ROOT, Stat.DEVICE_ORDINAL, Stat.INDEX_ON_HOST], int),
 }
 # Old host launches carry uninitialised kernel_details, which would make every one a kind of its own.

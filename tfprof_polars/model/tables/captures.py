@@ -17,6 +17,7 @@ TABLES = {
         framework_versions=text("Such as `jax 0.10.2, jaxlib 0.10.2`, where the file has them."),
         is_salvaged=flag("Whether the file was cut short and only its whole planes were read."),
         fingerprint=text("Changes when the file does."),
+        framework=text("`jax`, `keras`, `tensorflow` or `pytorch`, as far as its events tell."),
     ),
     "diagnostics": profile_table(
         "A problem of the capture or of its import.",

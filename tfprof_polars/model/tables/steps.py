@@ -23,6 +23,33 @@ TABLES = {
         start_ps=START,
         duration_ps=DURATION,
         is_complete=flag("False where the capture's start or end cuts it."),
+        kind=text("The marker's name without its number, such as `train` or `decode`."),
+        period_start_ps=integer("Where its period begins: at its marker, or when the step before was done."),
+        period_ps=integer(
+            "The wall time that it cost the program, up to the next step's period. NULL for a step that the capture "
+            "cut, and for the last one where the gaps after steps matter, since its own is unknown."
+        ),
+        input_after_ps=integer("The program's wait for input between this step's span and the next one's."),
+    ),
+    "wall_time": profile_table(
+        "A cause of a category, in a step, on a device. A device's rows add up to the step's period.",
+        step_id=STEP_ID,
+        device=text("A device that ran something; `host` where none did. Helper cores have no rows."),
+        category=CATEGORY,
+        cause=text(
+            "What is responsible, in the user's words where the file has them. NULL where nothing was recorded, and "
+            "for `device_compute`, which `ops` explains."
+        ),
+        origin=text("What held the time: `device_op`, `framework_op`, `input_stage`, `user_code` or `runtime`."),
+        time_ps=integer("The time that goes to this cause."),
+    ),
+    "program_runs": profile_table(
+        "An execution of a compiled program on a device.",
+        device=DEVICE,
+        hlo_module=text("The XLA module's name."),
+        step_id=STEP_ID,
+        start_ps=START,
+        duration_ps=integer("From its first op's start to its last op's end."),
     ),
     "step_breakdown": profile_table(
         "A category in a step, the profile's devices pooled. A step's rows add up to its duration.",
@@ -45,12 +72,14 @@ TABLES = {
         calls=integer("Elements asked of it."),
         work_ps=integer("Its own work on all threads, its map function included."),
         wait_ps=integer("The time for which the program waited on this stage and on none of its inputs."),
+        label=text("The name that the user gave the stage."),
+        parallelism=integer("How many elements it may work on at once, where the file tells."),
     ),
     "function_calls": profile_table(
         "A call of a `tf.function`, or an XLA compilation.",
         event_id=EVENT_ID,
         step_id=STEP_ID,
-        name=text("The function, or the compiler's event."),
+        name=text("The function; the compiler's event where the file does not tell."),
         kind=text("`call`, `trace` (a call that traced the function) or `compile`."),
         start_ps=START,
         duration_ps=DURATION,

@@ -1,10 +1,11 @@
-"""What the backends know, as SQL, so that no file of sql/ has to name a vendor."""
+"""What the backends and frameworks know, as SQL, so that no file of sql/ has to name one."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 from tfprof_polars.ingest.backends import backends
 from tfprof_polars.ingest.backends.base import Backend, Chip
+from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.timeline.roles import Runs
 from tfprof_polars.query.quoting import literal
 
@@ -25,6 +26,17 @@ def with_traits(sql: str) -> str:
         return f"(CASE {' '.join(cases)} END)"
 
     return re.sub(rf"\b({'|'.join(_TRAITS)})\(([\w.]+)\)", test, sql)
+
+
+def with_remedies(sql: str) -> str:
+    """`_remedy(topic)` becomes the remedy that fits the column `framework`."""
+
+    def remedy(call: re.Match[str]) -> str:
+        texts = {one.name: literal(one.remedies[call[1]]) for one in frameworks() if call[1] in one.remedies}
+        cases = " ".join(f"WHEN {literal(name)} THEN {text}" for name, text in texts.items() if name)
+        return f"(CASE framework {cases} ELSE {texts[None]} END)" if cases else texts[None]
+
+    return re.sub(r"\b_remedy\((\w+)\)", remedy, sql)
 
 
 def fact_views() -> dict[str, str]:

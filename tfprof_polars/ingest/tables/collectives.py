@@ -1,13 +1,16 @@
-"""The collectives that are in flight while other ops run."""
+"""The calls of collectives, and those of them that are in flight while other ops run."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, where
-from tfprof_polars.columns.series import nullable
+from tfprof_polars.columns.gathering import take
+from tfprof_polars.columns.intervals import Intervals
+from tfprof_polars.columns.series import nullable, positions
+from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.backends.collectives import is_collective
-from tfprof_polars.ingest.backends.xla import instruction_name
+from tfprof_polars.ingest.backends.xla import instruction_name, is_control_flow
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
@@ -15,6 +18,8 @@ from tfprof_polars.ingest.timeline.kinds import meta
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
 from tfprof_polars.ingest.timeline.vocabulary import Stat
 from tfprof_polars.ingest.trace import Trace
+
+_HALF = r"-(start|done)\b"
 
 
 def _async_collectives(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
@@ -32,6 +37,47 @@ def _async_collectives(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
         return
     paired = _paired_ops(spans, trace.steps.of_event).join(recorded, on="device", how="anti")
     yield pl.concat([recorded, paired], how="diagonal_relaxed").sort("device", "start_ps")
+
+
+def _collective_calls(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
+    spans = trace.spans
+    is_collective_op = pl.col("side").is_not_null() & (
+        (pl.col("category") == "collectives") | pl.col("collective_kind").is_not_null()
+    )
+    if not spans.kinds_where(is_collective_op).any():
+        return
+    facts = {"kind": "collective_kind", "group_size": "group_size", "bytes": "collective_bytes"}
+    is_half = (
+        pl.col("kernel").is_null() & pl.col("name").str.contains(_HALF) & ~pl.col("name").str.contains("^(send|recv)")
+    )
+    rows = spans.placed(where(take(spans.kinds_where(is_collective_op & ~is_half), spans.kind)))
+    whole = spans.kinds.select("device", "name", **facts)[positions(spans.kind[rows])].with_columns(
+        step_id=nullable(trace.ops.step[rows]),
+        start_ps=spans.start[rows],
+        duration_ps=spans.duration[rows],
+        occurrences=trace.ops.executions.occurrences[rows],
+    )
+    starts = (
+        spans.kinds.filter(is_collective_op).select("device", "name", **facts).unique(["device", "name"], keep="first")
+    )
+    in_flight = (
+        batch.join(starts, on=["device", "name"], how="left").with_columns(occurrences=1)
+        for batch in _async_collectives(trace, request)
+    )
+    calls = pl.concat([whole, *in_flight], how="diagonal_relaxed").sort("device", "start_ps", "name")
+    for (device,), own in calls.group_by("device", maintain_order=True):
+        if not backend_of(device).is_helper:  # The device that it helps has the same call.
+            start, duration = own["start_ps"].to_numpy(), own["duration_ps"].to_numpy()
+            yield own.with_columns(exposed_ps=duration - _computing(spans, device).within(start, start + duration))
+
+
+def _computing(spans: OpSpans, device: str) -> Intervals:
+    """A loop or call around other ops computes nothing itself."""
+    is_compute = spans.kinds_where(
+        (pl.col("category") == "device_compute") & (pl.col("device") == device) & ~is_control_flow().fill_null(False)
+    )
+    rows = spans.placed(where(take(is_compute, spans.kind) & (spans.own_time == spans.duration)))
+    return Intervals.covering(spans.start[rows], spans.start[rows] + spans.duration[rows])
 
 
 def _paired_ops(spans: OpSpans, step_of_event: Indices) -> pl.DataFrame:
@@ -60,4 +106,4 @@ def _paired_ops(spans: OpSpans, step_of_event: Indices) -> pl.DataFrame:
     return pairs.select("device", "name", "step_id", "start_ps", duration_ps=pl.col("end_ps_done") - pl.col("start_ps"))
 
 
-BUILDERS: dict[str, Builder] = {"async_collectives": _async_collectives}
+BUILDERS: dict[str, Builder] = {"async_collectives": _async_collectives, "collective_calls": _collective_calls}

@@ -1,0 +1,40 @@
+-- The wall time by what one could do about it, with its largest cause. One row per profile and topic.
+-- A profile without wall_time has the shares of its steps' spans here.
+CREATE VIEW _losses AS
+WITH shares AS (
+    SELECT
+        profile_id, category, origin, mean_ms, percent,
+        CASE WHEN length(cause) > 100 THEN cause[:40] || '…' || cause[-59:] ELSE cause END AS cause,
+        bool_or(origin = 'device_op') OVER (PARTITION BY profile_id) AS has_device
+    FROM wall_summary
+    UNION ALL
+    SELECT profile_id, category, NULL, mean_ms, percent, NULL, NULL
+    FROM category_summary
+    WHERE profile_id NOT IN (SELECT profile_id FROM wall_summary)
+)
+SELECT
+    profile_id, framework,
+    CASE
+        WHEN category = 'other' AND origin IS NULL THEN 'unexplained'
+        WHEN origin = 'user_code' THEN 'user_code'
+        WHEN category = 'host_compute' AND origin = 'framework_op' AND has_device THEN 'host_op'
+        WHEN category = 'host_compute' AND origin = 'runtime' THEN 'overhead'
+        WHEN category = 'other' AND origin = 'runtime' THEN 'idle_wait'
+        ELSE category
+    END AS topic,
+    sum(percent) AS percent,
+    printf('%.0f%% of wall time (%s a step)', sum(percent), CASE
+        WHEN sum(mean_ms) >= 1000 THEN printf('%.2f s', sum(mean_ms) / 1e3)
+        WHEN sum(mean_ms) >= 1 THEN printf('%.1f ms', sum(mean_ms))
+        ELSE printf('%.0f us', sum(mean_ms) * 1e3)
+    END) AS stake,
+    first(cause ORDER BY percent DESC, cause) AS cause,
+    max(percent) / nullif(sum(percent), 0) AS cause_share,
+    bool_or(has_device) AS has_device,
+    coalesce(CASE
+        WHEN max(percent) >= 0.9 * sum(percent) THEN ', in '
+        WHEN max(percent) >= 0.5 * sum(percent) THEN ', mostly in '
+        ELSE '; the largest of many causes is '
+    END || first(cause ORDER BY percent DESC, cause), '') AS place
+FROM shares JOIN profiles USING (profile_id)
+GROUP BY profile_id, framework, topic;

@@ -1,0 +1,9 @@
+-- Copies within or between devices that no compute hides.
+SELECT
+    profile_id,
+    CASE WHEN percent >= 15 THEN 'warning' ELSE 'info' END,
+    'Copies within or between devices take ' || stake || place
+        || '. Keep arrays where they are used, and donate buffers that are updated in place.',
+    percent
+FROM _losses
+WHERE topic = 'device_to_device' AND percent >= 5;

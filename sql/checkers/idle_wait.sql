@@ -1,0 +1,9 @@
+-- A program that waits for a device which runs nothing.
+SELECT
+    profile_id,
+    CASE WHEN percent >= 25 THEN 'warning' ELSE 'info' END,
+    'The program waits while the device runs nothing, during ' || stake || place
+        || '. The runtime is then moving arrays or waiting for another device; the view idle_gaps shows its threads.',
+    percent
+FROM _losses
+WHERE topic = 'idle_wait' AND percent >= 10;

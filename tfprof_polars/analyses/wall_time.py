@@ -1,0 +1,140 @@
+"""Where the wall time of each run goes, and the sentence that says so."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tfprof_polars.engine.engine import Engine
+
+READS = ("_slowest_hosts", "_run_wall_time")
+
+_NOTABLE_LOSS_PERCENT = 15
+_SWAMPS_BY = 1.25  # The factor by which one step alone raises the mean.
+_OUTLASTS_BY = 3  # The factor by which it outlasts every other of its kind.
+_WAITS = {
+    "input_wait": "waiting for input",
+    "host_to_device": "copying to the device",
+    "output": "fetching results",
+    "compile": "compiling",
+    "kernel_launch": "launching",
+    "collectives": "communicating",
+    "memory_wait": "waiting for memory",
+    "device_to_device": "copying between devices",
+}
+
+
+@dataclass(frozen=True)
+class WallTime:
+    """Each frame has a `run` column. A step of a run is that of its slowest host."""
+
+    kinds: pl.DataFrame  # kind, steps, mean_ms, stddev_ms, p50_ms, p99_ms, percent, has_periods
+    causes: pl.DataFrame  # kind, category, cause, origin, mean_ms and percent, both within the kind
+    swamping: pl.DataFrame  # step_id, ms, rest_ms, last_step: a step that swamps the others of its run
+
+    def of_run(self, run: str) -> "WallTime":
+        return WallTime(*(frame.filter(run=run) for frame in vars(self).values()))
+
+    def pooled_causes(self) -> pl.DataFrame:
+        """Over all kinds of step."""
+        weights = self.kinds.select("run", "kind", weight=pl.col("steps") / pl.col("steps").sum().over("run"))
+        causes = self.causes.join(weights, on=["run", "kind"]).group_by("run", "category", "cause", "origin")
+        return _ranked(causes.agg((pl.col("mean_ms") * pl.col("weight")).sum()), "run")
+
+
+def gather_wall_time(engine: Engine) -> WallTime:
+    steps = engine.query(
+        "SELECT run, kind, step_id, wall_ps / 1e9 AS ms, period_ps IS NOT NULL AS has_periods "
+        "FROM _slowest_hosts WHERE wall_ps IS NOT NULL"
+    )
+    ms = pl.col("ms")
+    kinds = (
+        steps.group_by("run", "kind")
+        .agg(
+            pl.col("has_periods").any(),
+            steps=pl.len().cast(pl.Int64),
+            mean_ms=ms.mean(),
+            stddev_ms=ms.std(),
+            p50_ms=ms.median(),
+            p99_ms=ms.quantile(0.99, "linear"),
+            percent=ms.sum(),
+        )
+        .with_columns(percent=100 * pl.col("percent") / pl.col("percent").sum().over("run"))
+        .sort("run", -pl.col("percent"), "kind")
+    )
+    causes = (
+        engine.query("SELECT run, kind, category, cause, origin, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL")
+        .join(kinds.select("run", "kind", "steps"), on=["run", "kind"])
+        .select("run", "kind", "category", "cause", "origin", mean_ms=ms / pl.col("steps"))
+    )
+    return WallTime(kinds, _ranked(causes, "run", "kind"), _swamping(steps))
+
+
+def by_category(causes: pl.DataFrame) -> pl.DataFrame:
+    """For ranked causes of one run: each category, with its largest `cause` and that one's share of it."""
+    ms = pl.col("mean_ms")
+    return causes.group_by("category", maintain_order=True).agg(
+        pl.col("mean_ms", "percent").sum(), pl.col("cause", "origin").first(), cause_share=ms.first() / ms.sum()
+    )
+
+
+def what_it_does(causes: pl.DataFrame) -> str | None:
+    """For the pooled causes of one run, such as "the device is idle for 93% of it, almost all in load_batch"."""
+    if causes.is_empty() or (causes["origin"] == "span").any():
+        return None
+    origin = pl.col("origin").fill_null("")
+    has_device = (causes["origin"] == "device_op").any()
+    is_work = pl.col("category") == "device_compute"
+    if not has_device:
+        is_work = (pl.col("category") == "host_compute") & (origin == "framework_op")
+    lost = causes.filter(~is_work)
+    working = 100 - float(lost["percent"].sum())
+    works = f"{'the device computes' if has_device else 'ops run'} for {working:.0f}% of it"
+    if 100 - working < _NOTABLE_LOSS_PERCENT:
+        return works
+    idle = lost.filter(origin != "device_op")
+    if has_device and 2 * idle["percent"].sum() >= lost["percent"].sum():
+        return f"the device is idle for {idle['percent'].sum():.0f}% of it, {_largest(idle)}"
+    return f"{works}; the rest is {_largest(lost)}"
+
+
+def _largest(causes: pl.DataFrame) -> str:
+    categories = by_category(causes).sort("percent", descending=True, maintain_order=True)
+    top = categories.row(0, named=True)
+    share = top["percent"] / categories["percent"].sum()
+    doing, cause = _WAITS.get(top["category"]), top["cause"] if top["cause_share"] >= 0.5 else None
+    if top["category"] == "host_compute" and top["origin"] == "runtime":
+        doing = "the framework's overhead"
+    if doing:
+        what = f"{doing}, in {cause}" if cause else doing
+    elif cause:
+        what, share = f"in {cause}", share * top["cause_share"]
+    else:
+        what = "with nothing recorded" if top["origin"] is None else "in many small pieces of host work"
+    return f"{'almost all' if share >= 0.85 else 'mostly' if share >= 0.5 else 'above all'} {what}"
+
+
+def _ranked(causes: pl.DataFrame, *key: str) -> pl.DataFrame:
+    ms = pl.col("mean_ms")
+    return causes.with_columns(percent=(100 * ms / ms.sum().over(key)).fill_nan(None)).sort(
+        *key, -ms.sum().over(*key, "category"), "category", -ms, "cause", "origin"
+    )
+
+
+def _swamping(steps: pl.DataFrame) -> pl.DataFrame:
+    ms = pl.col("ms")
+    return (
+        steps.with_columns(last_step=pl.col("step_id").max().over("run"))
+        .group_by("run", "kind")
+        .agg(
+            pl.col("step_id").max_by(ms),
+            pl.col("last_step").first(),
+            ms=ms.max(),
+            mean_ms=ms.mean(),
+            second_ms=ms.top_k(2).min(),
+            rest_ms=(ms.sum() - ms.max()) / (pl.len() - 1),
+            steps=pl.len(),
+        )
+        .filter(pl.col("steps") > 2, ms > _OUTLASTS_BY * pl.col("second_ms"))
+        .filter(pl.col("mean_ms") > _SWAMPS_BY * pl.col("rest_ms"))
+        .sort("run", -ms)
+    )

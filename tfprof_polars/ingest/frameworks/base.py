@@ -1,0 +1,56 @@
+"""What the rest of the program may ask of a framework."""
+
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import ClassVar
+
+import polars as pl
+
+from tfprof_polars.ingest.timeline.timeline import Timeline
+
+
+class Meaning(IntEnum):
+    """What a host event says about the time inside it. Where threads disagree, the lower number wins."""
+
+    NOTHING = 0  # A step marker, or another event that adds nothing to those around it.
+    TO_DEVICE = 1
+    TO_HOST = 2
+    PEERS = 3  # A collective that the host runs itself.
+    INPUT = 4
+    COMPILE = 5
+    OP = 6
+    USER = 7  # The user's own annotation or Python function.
+    LAUNCH = 8
+    TRACING_CALL = 9  # A call that traces its function, and then also runs it.
+    SYNC = 10  # It fetches a result, which is mostly a wait for the device.
+    RUNTIME = 11
+    CALL = 12  # It hands work to other threads and waits for them.
+    WAIT = 13
+    LIBRARY = 14  # A library's Python function. Its time is its caller's.
+    UNKNOWN = 15  # The user's annotation, unless it lies inside an event of the runtime.
+
+
+NEVER = pl.lit(False)
+
+
+class Framework:
+    """A file in this folder declares one, as `FRAMEWORK`. Its expressions are on the kinds of host events."""
+
+    name: ClassVar[str | None] = None  # For the column `framework`; None for what frameworks share.
+    precedence: ClassVar[int] = 0  # Where two would speak of an event or claim a file, the higher does.
+    traits: ClassVar[pl.Expr] = NEVER  # The events that show that it wrote the file.
+    dispatches: ClassVar[pl.Expr] = NEVER  # The events that make their thread one of the program's.
+    on_any_thread: ClassVar[pl.Expr] = NEVER  # The events that count on other threads too.
+    loader_work: ClassVar[pl.Expr] = NEVER  # The events that make any other thread a loader's worker.
+    loader_threads: ClassVar[str | None] = None  # A regular expression for the names of such threads.
+    function: ClassVar[pl.Expr] = pl.lit(None, pl.String)  # The user's function that an event calls.
+    cause: ClassVar[pl.Expr] = pl.lit(None, pl.String)  # A better name for an event than its own.
+    remedies: ClassVar[Mapping[str, str]] = {}  # By topic. runtime.py has every topic, for any framework.
+
+    def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:
+        """An event has the meaning of the first condition that it meets."""
+        return ()
+
+
+def matching(pattern: str) -> pl.Expr:
+    return pl.col("name").str.contains(pattern)

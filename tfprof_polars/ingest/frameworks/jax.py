@@ -1,0 +1,60 @@
+"""JAX, and its data loader Grain."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import polars as pl
+
+from tfprof_polars.ingest.frameworks.base import Framework, Meaning, matching
+from tfprof_polars.ingest.timeline.kinds import stat
+from tfprof_polars.ingest.timeline.timeline import Timeline
+
+EXECUTE = matching(r"(Loaded|Cpu)Executable(::|_)Execute")
+_DISPATCH = (
+    matching(r"^(PjitFunction\(|ExecuteReplicated|JaxCompiledFunction|PmapFunction|DoEnqueueProgram$)") | EXECUTE
+)
+_TO_DEVICE = (
+    r"^(shard_args|cpp_pjit_shard_arg_fallback|(Batched)?DevicePut\w*|H2D Dispatch|tpu::System::TransferToDevice)"
+)
+_TO_HOST = r"^(ArrayImpl\.copy_to_host_async|D2H Dispatch)"
+_RETRACE = (
+    r"^(PjitFunction::Call::CacheMissPython|trace_to_jaxpr_dynamic\d?|lower_\w+_computation|lower_parallel_callable)$"
+)
+_STAGE = stat("_ipl_stage_name").is_not_null()
+
+
+class Jax(Framework):
+    name = "jax"
+    precedence = 2  # A JAX program may use tf.data or Keras, and their remedies for steps would not fit it.
+    traits = matching(r"^(PjitFunction\(|ExecuteReplicated|JaxCompiledFunction|PmapFunction)")
+    dispatches = _DISPATCH
+    loader_work = _STAGE
+    function = pl.col("name").str.extract(r"^(?:PjitFunction|JaxCompiledFunction|PmapFunction)\((.+)\)$")
+    remedies: ClassVar[Mapping[str, str]] = {
+        "input": "Load ahead in the background: give Grain more read threads or mp_prefetch workers.",
+        "user_code": "Make it faster, or let it run while the device works: load ahead in another thread or process, "
+        "save asynchronously, and wait for results only every few steps.",
+        "overhead": "Put the whole step under one jax.jit.",
+        "launch": "Put the whole step under one jax.jit, run several steps in a lax.scan, or use a larger batch.",
+        "compile": "If it recurs, pad inputs to a few fixed shapes, keep static arguments fixed, and call jax.jit "
+        "outside the loop (JAX_EXPLAIN_CACHE_MISSES=1 says why); if it is warm-up, skip it with --steps.",
+        "to_device": "Send fewer bytes, or jax.device_put the next batch while this step runs.",
+        "to_host": "Fetch values only every few steps, or start copy_to_host_async and read them a step later.",
+        "unexplained": "Wrap the loader, logging and checkpoints in jax.profiler.TraceAnnotation, or record with "
+        "python_tracer_level=1.",
+    }
+
+    def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:
+        return [
+            (matching(_TO_DEVICE), Meaning.TO_DEVICE),
+            (matching(_TO_HOST), Meaning.TO_HOST),
+            (_STAGE, Meaning.INPUT),
+            (matching(_RETRACE), Meaning.COMPILE),
+            (_DISPATCH, Meaning.LAUNCH),
+            (matching(r"^(np\.asarray\(jax|\$array\.py:\d+ _value$)"), Meaning.SYNC),
+            (matching(r"^\$\S+ (try_to_block|block_until_ready)$"), Meaning.WAIT),
+            (matching("^(ParseArguments|AllocateDestinationBuffer|trace_to_jaxpr_nounits)$"), Meaning.RUNTIME),
+        ]
+
+
+FRAMEWORK = Jax()

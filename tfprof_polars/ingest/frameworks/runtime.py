@@ -1,0 +1,46 @@
+"""What holds whichever framework wrote the file: drivers, XLA's runtime, and remedies in general terms."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import polars as pl
+
+from tfprof_polars.ingest.backends.host import is_compilation
+from tfprof_polars.ingest.frameworks.base import Framework, Meaning, matching
+from tfprof_polars.ingest.timeline.timeline import Timeline
+
+_WAITS = r"^((cu|cuda|hip)\w*Synchronize|Acquire semaphore|ThunkExecutor::Execute|Wait for |BlockHostUntilDone)"
+_COLLECTIVES = r":(Collective(Reduce|Gather|Bcast|AllToAll)|Horovod(All|Broadcast))\w*$"
+
+
+class Runtime(Framework):
+    precedence = -1
+    # Between the ops of a program, the pool that runs it is the only sign that the program is under way.
+    on_any_thread = matching("^ThunkExecutor::Execute")
+    remedies: ClassVar[Mapping[str, str]] = {
+        "input": "Prepare the next batch in the background while the current step runs.",
+        "user_code": "Make it faster, or run it in the background while the device works.",
+        "host_op": "Run it on the device, or move it into the input pipeline.",
+        "overhead": "Compile the step, so that the host has fewer and larger ops to run.",
+        "launch": "Fuse small kernels or use a larger batch.",
+        "compile": "If it recurs, keep shapes and static arguments fixed; if it is warm-up, skip it with --steps.",
+        "to_device": "Send fewer bytes (cast and normalize on the device), or copy the next batch during this step.",
+        "to_host": "Fetch fewer values, or less often.",
+        "unexplained": "Wrap the loader, logging and checkpoints in annotations, or record with the Python tracer on.",
+        "eager": "Compile the step.",
+    }
+
+    def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:
+        return [
+            (is_compilation(pl.col("name")), Meaning.COMPILE),
+            (matching(_WAITS), Meaning.WAIT),
+            (matching(_COLLECTIVES), Meaning.PEERS),
+            (pl.col("is_op"), Meaning.OP),
+            (
+                matching(r"^\w+(<.*>)?::[A-Z~]|^(cu|cuda|hip)[A-Z]|^PJRT_") | pl.col("type").is_not_null(),
+                Meaning.RUNTIME,
+            ),
+        ]
+
+
+FRAMEWORK = Runtime()

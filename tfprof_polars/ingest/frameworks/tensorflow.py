@@ -1,0 +1,51 @@
+"""TensorFlow, and its input pipelines."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import polars as pl
+
+from tfprof_polars.ingest.frameworks.base import Framework, Meaning, matching
+from tfprof_polars.ingest.timeline.kinds import named, stat
+from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.ingest.timeline.vocabulary import HostEvent, OpCategory, Stat
+
+_FUNCTION_CALL = stat(Stat.TF_FUNCTION_CALL)
+_GET_NEXT = matching("(?i)^IteratorGetNext") | pl.col("named_type").str.starts_with("IteratorGetNext")
+_CALLS = "^(TFE_Py_|Eager(Local|Kernel)?Execute|KernelAndDevice|FunctionRun|SessionRun|RunGraph)"
+
+
+class TensorFlow(Framework):
+    name = "tensorflow"
+    traits = matching("^(EagerExecute|ExecutorState::Process|SessionRun|FunctionRun|IteratorGetNext)") | (
+        pl.col("op_category") == OpCategory.TENSORFLOW.value
+    )
+    dispatches = _FUNCTION_CALL.is_not_null() | matching("^(TFE_Py_(FastPath)?Execute|SessionRun$)")
+    on_any_thread = _GET_NEXT | named(HostEvent.EXECUTOR_STATE_PROCESS)
+    loader_threads = "^tf_data_(iterator_resource|private_threadpool|prefetch|multi_device|model|parallel|map_and)"
+    function = pl.when(_FUNCTION_CALL.is_not_null()).then("name")
+    remedies: ClassVar[Mapping[str, str]] = {
+        "host_op": "Give it a form that has a kernel for the device, or move it into the input pipeline.",
+        "overhead": "Give it fewer and larger ops: compile the whole step with tf.function(jit_compile=True).",
+        "launch": "Fuse small kernels with jit_compile=True, or use a larger batch.",
+        "compile": "If it recurs, pass tensors instead of Python values, and keep shapes fixed or give an "
+        "input_signature; if it is warm-up, skip it with --steps.",
+        "to_device": "Send fewer bytes (cast and normalize on the device), or add prefetch_to_device.",
+        "unexplained": "Wrap the loader, logging and checkpoints in tf.profiler.experimental.Trace, or record with "
+        "python_tracer_level=1.",
+        "eager": "Wrap the step in tf.function.",
+    }
+
+    def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:
+        op_type = pl.col("named_type")
+        return [
+            (op_type.str.starts_with("InfeedEnqueue") | (op_type == "MemcpyHToD"), Meaning.TO_DEVICE),
+            (_GET_NEXT & ~pl.col("name").str.contains(":_(Recv|Send)$"), Meaning.INPUT),
+            (named("tf.function-graph_building"), Meaning.COMPILE),
+            (_FUNCTION_CALL.str.starts_with("traced"), Meaning.TRACING_CALL),
+            ((_FUNCTION_CALL.is_not_null() | matching(_CALLS)) & ~pl.col("is_op"), Meaning.CALL),
+            (matching(r"^(TFE_|tf\.constant$|convert_to_tensor$)"), Meaning.RUNTIME),
+        ]
+
+
+FRAMEWORK = TensorFlow()

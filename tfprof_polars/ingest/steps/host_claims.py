@@ -1,0 +1,127 @@
+"""What the host is doing at each instant, for the times when a device stands idle."""
+
+from functools import cache, partial
+
+import numpy as np
+import polars as pl
+
+from tfprof_polars.columns import _overlays
+from tfprof_polars.columns.arrays import Indices, where
+from tfprof_polars.columns.gathering import take
+from tfprof_polars.columns.overlays import Claims, innermost
+from tfprof_polars.ingest.frameworks import frameworks
+from tfprof_polars.ingest.frameworks.base import Meaning
+from tfprof_polars.ingest.ops.spans import OpSpans
+from tfprof_polars.ingest.steps.host_events import HostEvents, function_name
+from tfprof_polars.ingest.steps.wall_time import Causes
+from tfprof_polars.ingest.timeline.timeline import Timeline
+
+# The category and the origin of time with each meaning.
+_CATEGORIES = {
+    Meaning.TO_DEVICE: ("host_to_device", "runtime"),
+    Meaning.TO_HOST: ("output", "runtime"),
+    Meaning.PEERS: ("collectives", "framework_op"),
+    Meaning.INPUT: ("input_wait", "runtime"),
+    Meaning.COMPILE: ("compile", "runtime"),
+    Meaning.OP: ("host_compute", "framework_op"),
+    Meaning.USER: ("host_compute", "user_code"),
+    Meaning.LAUNCH: ("kernel_launch", "runtime"),
+    Meaning.TRACING_CALL: ("compile", "runtime"),
+    Meaning.SYNC: ("output", "runtime"),
+    Meaning.CALL: ("host_compute", "runtime"),
+    Meaning.RUNTIME: ("host_compute", "runtime"),
+    Meaning.WAIT: ("other", "runtime"),
+}
+_COMPILING = (Meaning.COMPILE, Meaning.TRACING_CALL)
+_LAUNCHES = {"host_to_device": Meaning.TO_DEVICE.value, "output": Meaning.SYNC.value}
+_MEANINGS = len(Meaning)
+_AS_PARENT, _ITSELF, _USERS_WORD_OR_ITSELF = range(3)  # How `inherit_states` names an event.
+RANKS_APART = 1 << 16  # Room between two meanings, for the stages of an input pipeline.
+
+
+def rank_of(meaning: Meaning) -> int:
+    """Ops and the user's code are both host work, so the one that began first decides."""
+    return RANKS_APART * (Meaning.OP if meaning is Meaning.USER else meaning)
+
+
+def host_claims(timeline: Timeline, spans: OpSpans, host: HostEvents, step: Indices, causes: Causes) -> Claims:
+    own = _own_meanings(timeline, spans, host)
+    events = _counted(timeline, host, step, own)
+    state, source = np.empty(len(timeline), np.int32), np.empty(len(timeline), np.int32)
+    _overlays.inherit_states(timeline.parent, own, _transitions(), state, source)
+    start, end, owner = innermost(timeline.line, timeline.start, timeline.duration, events)
+    meaning, naming = take(state, owner), take(source, owner)
+    if not meaning.all():
+        start, end, meaning, naming = (column[meaning > 0] for column in (start, end, meaning, naming))
+    keys = take(timeline.kind, naming) * np.int32(_MEANINGS) + meaning
+    label = causes.numbered(keys, timeline.kinds.height * _MEANINGS, partial(_describe, host))
+    ranks = np.array(list(map(rank_of, Meaning)), np.int32)
+    return Claims(start, end, take(ranks, meaning), take(timeline.start, naming), label)
+
+
+def _own_meanings(timeline: Timeline, spans: OpSpans, host: HostEvents) -> Indices:
+    """For each event. That of an op is moved up by _MEANINGS, since an op is a name of the user's."""
+    own: Indices = take(host.meaning + host.where(pl.col("is_op")) * np.int32(_MEANINGS), timeline.kind)
+    kernels = where(spans.launch >= 0)
+    launching = spans.kinds["category"].replace_strict(_LAUNCHES, default=Meaning.LAUNCH.value, return_dtype=pl.Int32)
+    own[take(spans.launch, kernels)] = take(launching.to_numpy(), take(spans.kind, kernels))
+    # A call that compiles has been tracing before, which need not have an event of its own.
+    calls = host.calls_around(timeline.select(host.meaning == Meaning.COMPILE))
+    calls = calls[calls >= 0]
+    own[calls[own[calls] == Meaning.LAUNCH]] = Meaning.COMPILE
+    own[host.markers] = Meaning.NOTHING
+    return own
+
+
+def _counted(timeline: Timeline, host: HostEvents, step: Indices, own: Indices) -> Indices:
+    """All events of the program's threads; on others, launches, what counts anywhere, and the ops of steps."""
+    is_anywhere = host.where(pl.any_horizontal(framework.on_any_thread for framework in frameworks()))
+    is_op = (own >= _MEANINGS) & (step >= 0)
+    is_launch = (own != take(host.meaning, timeline.kind)) & (own < _MEANINGS)
+    counts = np.repeat(host.is_program_line, timeline.line_sizes) | take(is_anywhere, timeline.kind) | is_op | is_launch
+    counts &= ~np.repeat(host.is_loader_line, timeline.line_sizes)
+    return where(counts & (own > 0) & (timeline.duration > 0) & (timeline.flaws == 0))
+
+
+@cache
+def _transitions() -> Indices:
+    table = [[_inside(around, own, is_op=is_op) for is_op in (False, True) for own in Meaning] for around in Meaning]
+    return np.array(table, np.int32)
+
+
+def _inside(around: Meaning, own: Meaning, *, is_op: bool) -> tuple[Meaning, int]:
+    """The meaning of an event's time, given that of the event around it, and what names its cause."""
+    is_on_top = around is Meaning.NOTHING
+    if own is Meaning.UNKNOWN:
+        own = Meaning.USER if is_on_top or around is Meaning.USER else Meaning.NOTHING
+    elif own is Meaning.LIBRARY:  # The frame that called it began before the capture did.
+        return (Meaning.USER, _USERS_WORD_OR_ITSELF) if is_on_top else (around, _AS_PARENT)
+    elif own is Meaning.RUNTIME and not is_on_top and around is not Meaning.USER:
+        own = Meaning.NOTHING
+    is_word = is_op or own is Meaning.USER
+    if own is Meaning.NOTHING or own is around or _holds(around, own):
+        return around, _ITSELF if is_word and around not in _COMPILING else _AS_PARENT
+    if own in _COMPILING:
+        return own, _AS_PARENT if around in (*_COMPILING, Meaning.CALL) else _ITSELF
+    return own, _ITSELF if is_word else _USERS_WORD_OR_ITSELF
+
+
+def _holds(around: Meaning, own: Meaning) -> bool:
+    """Whether a meaning also covers an event inside it, as a wait for input covers the ops that make the batch."""
+    if around is Meaning.OP:
+        return own is Meaning.CALL
+    if around is Meaning.SYNC:
+        return own > Meaning.COMPILE
+    if around is Meaning.TRACING_CALL:
+        return own > Meaning.OP
+    return Meaning.NOTHING < around <= Meaning.COMPILE and (own > around or around is Meaning.COMPILE)
+
+
+def _describe(host: HostEvents, keys: Indices) -> pl.DataFrame:
+    kinds, meanings = keys // _MEANINGS, keys % _MEANINGS
+    name = pl.coalesce(*(framework.cause for framework in frameworks()), "op_name", "name")
+    function = pl.when(pl.Series(np.isin(meanings, _COMPILING))).then(function_name())
+    described = pl.DataFrame(
+        [_CATEGORIES.get(one, ("other", "runtime")) for one in Meaning], ["category", "origin"], orient="row"
+    )
+    return described[meanings].with_columns(cause=host.texts(pl.coalesce(function, name), kinds))

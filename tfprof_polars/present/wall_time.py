@@ -1,0 +1,128 @@
+"""The terminal's account of where the wall time goes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from rich.console import Console
+
+from tfprof_polars.analyses.wall_time import WallTime, by_category, what_it_does
+from tfprof_polars.present.terminal import Column, bar, heading, names, note, numbers, paragraph, print_columns
+from tfprof_polars.present.text import plural, show_count, show_ms, show_percent, words
+
+_BAR_WIDTH = 20
+_LEAST_PERCENT = 0.05
+_UNEXPLAINED = "(nothing recorded)"
+
+
+def lead_sentence(wall_time: WallTime) -> str:
+    """For one run, such as "68.3 ms a step; the device is idle for 93% of it, almost all in load_batch."."""
+    kinds = wall_time.kinds
+    if kinds.is_empty():
+        return "The time of a step is unknown: there is no complete step."
+    times = f"{show_ms(kinds['mean_ms'][0])} a step"
+    if kinds.height > 1:
+        times = ", ".join(f"{show_ms(ms)} a {kind} step" for kind, ms in kinds.head(3).select("kind", "mean_ms").rows())
+    if not kinds["has_periods"].any():
+        return f"{times}, not counting any time between steps."
+    doing = what_it_does(wall_time.pooled_causes())
+    return (
+        f"{times}; {doing.replace(' of it', ' of the time') if kinds.height > 1 else doing}." if doing else f"{times}."
+    )
+
+
+def period_facts(kind: dict[str, Any], source: str | None) -> str:
+    spread = f" ± {show_ms(kind['stddev_ms'])}" if kind["stddev_ms"] is not None else ""
+    counted = plural(kind["steps"], "inferred step" if source == "inferred" else "step")
+    tail = f", median {show_ms(kind['p50_ms'])}" if kind["steps"] > 1 else ""
+    return f"{show_ms(kind['mean_ms'])}{spread} over {counted}{tail}"
+
+
+def swamping_facts(wall_time: WallTime) -> Iterator[str]:
+    for row in wall_time.swamping.head(1).iter_rows(named=True):
+        step = row["step_id"]
+        rest = f"{step + 1}:" if 2 * step <= row["last_step"] else f":{step}"
+        yield (
+            f"Step {step} takes {show_ms(row['ms'])} and swamps the others, which take {show_ms(row['rest_ms'])}. "
+            f"--steps {rest} leaves it out."
+        )
+
+
+def print_lead(out: Console, wall_time: WallTime) -> None:
+    paragraph(out, lead_sentence(wall_time), "bold")
+    for fact in swamping_facts(wall_time):
+        paragraph(out, fact)
+
+
+def print_kinds(out: Console, kinds: pl.DataFrame, source: str | None) -> None:
+    if kinds.height == 1:
+        heading(out, "Period" if kinds["has_periods"][0] else "Span", period_facts(kinds.row(0, named=True), source))
+        return
+    columns = [
+        names("kind of step", kinds["kind"]),
+        numbers("steps", kinds["steps"], show_count),
+        numbers("period", kinds["mean_ms"], show_ms),
+        numbers("median", kinds["p50_ms"], show_ms),
+        numbers("p99", kinds["p99_ms"], show_ms),
+        numbers("of all time", kinds["percent"], show_percent),
+    ]
+    print_columns(out, columns)
+    out.print()
+
+
+def main_cause(category: dict[str, Any]) -> str:
+    """For a row of `by_category`: the cause that takes at least half of it, if one does."""
+    return _cause_name(category) if category["cause_share"] >= 0.5 else ""
+
+
+def print_categories(out: Console, wall_time: WallTime) -> None:
+    shown = by_category(wall_time.pooled_causes()).filter(pl.col("percent") >= _LEAST_PERCENT)
+    causes = [main_cause(row) for row in shown.iter_rows(named=True)]
+    columns = [
+        names("where it goes", map(words, shown["category"])),
+        *[numbers("per step", shown["mean_ms"], show_ms)] * (wall_time.kinds.height == 1),
+        numbers("share", shown["percent"], show_percent),
+        Column("", [bar(percent, _BAR_WIDTH) for percent in shown["percent"]], is_whole=True),
+        *[names("mostly in", causes)] * any(causes),
+    ]
+    if shown.height:
+        print_columns(out, columns)
+
+
+def print_causes(out: Console, causes: pl.DataFrame, top: int) -> None:
+    """Each category of one kind of step, and below it its `top` causes."""
+    rows = []
+    for category in by_category(causes).iter_rows(named=True):
+        rows.append((words(category["category"]), category["mean_ms"], category["percent"], True))
+        own = causes.filter(category=category["category"])
+        if own.height == 1 and not _cause_name(category):
+            continue
+        shown = own.filter(pl.col("percent") >= _LEAST_PERCENT).head(top) if top else own
+        rows += [
+            (f"  {_cause_name(row)}", row["mean_ms"], row["percent"], False) for row in shown.iter_rows(named=True)
+        ]
+        if (rest := own[shown.height :]).height and shown.height:
+            rows.append((f"  {rest.height:,} more", rest["mean_ms"].sum(), rest["percent"].sum(), False))
+    columns = [
+        names("where it goes", (row[0] for row in rows)),
+        numbers("per step", (row[1] for row in rows), show_ms),
+        numbers("share", (row[2] for row in rows), show_percent),
+        Column("", [bar(row[2] or 0, _BAR_WIDTH) * row[3] for row in rows], is_whole=True),
+    ]
+    print_columns(out, columns)
+
+
+def print_wall_time(out: Console, wall_time: WallTime, top: int) -> None:
+    """One run."""
+    print_lead(out, wall_time)
+    for kind in wall_time.kinds.iter_rows(named=True):
+        out.print()
+        heading(out, kind["kind"], period_facts(kind, None))
+        print_causes(out, wall_time.causes.filter(kind=kind["kind"]), top)
+    if "device_compute" in wall_time.causes["category"]:
+        note(out, "tfprof ops divides device compute further.")
+
+
+def _cause_name(row: dict[str, Any]) -> str:
+    name: str = row["cause"] or _UNEXPLAINED * (row["origin"] is None)
+    return name
