@@ -7,12 +7,12 @@ import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from builder import DATA, rows, training
+from builder import DATA, Space, rows, training
 from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
 from tfprof_polars.query import catalog
-from tfprof_polars.store import dataset_writer
+from tfprof_polars.store import profile_writer
 
 TARGETS = ["lake", "all.duckdb"]
 STEPS = "select run, duration_ps from steps order by all"
@@ -76,14 +76,14 @@ def test_a_second_export_does_only_new_and_changed_profiles(tfprof, tmp_path, mo
     assert "1 written" in tfprof("export", logs, "-o", target, "--tables", "steps", "--label", "team=x").out
     monkeypatch.chdir(logs / "a")
     assert "0 written, 1 unchanged" in tfprof("export", "plugins/profile/s", "-o", target, "--label", "lr=1=2").out
-    capture(logs, "a", 11, 12)
+    os.utime(logs / "a/plugins/profile/s/h.xplane.pb", (1, 1))
     assert "1 written" in tfprof("export", logs, "-o", target).out
     capture(logs, "a", 13, host="second")
     assert "1 written, 1 unchanged" in tfprof("export", ".", "-o", target).out
     capture(tmp_path / "other", "a", 14)
     tfprof("export", tmp_path / "other", "-o", target)
     stored = tp.load(target)
-    assert rows(stored, STEPS) == [("a/s", 11), ("a/s", 12), ("a/s", 13), ("other/a/s", 14)]
+    assert rows(stored, STEPS) == [("a/s", 10), ("a/s", 13), ("other/a/s", 14)]
     assert rows(stored, "select host, key, value from labels order by all") == [
         (host, *label) for host in ("h", "second") for label in (("lr", "1=2"), ("team", "x"))
     ]
@@ -151,8 +151,11 @@ def test_a_newer_format_is_refused_by_name(exports, tmp_path):
 def test_a_stop_at_any_rename_leaves_old_or_new_or_nothing_and_the_next_export_finishes(tmp_path, monkeypatch):
     path = capture(tmp_path / "logs", "a", 10)
     tp.load(path).export(tmp_path / "old", tables=["steps", "step_summary"])
-    changed = tp.load(capture(tmp_path / "logs", "a", 20))
-    query = "select duration_ps, mean_ms from steps, step_summary"
+    grown = Space()
+    grown.plane("Task Environment", profile_start_time=10**18)
+    path.write_bytes(path.read_bytes() + grown.encode())
+    changed = tp.load(path)
+    query = "select started_at is not null, mean_ms from profiles, step_summary"
     for renames in range(5):
         lake, left, replace = (
             shutil.copytree(tmp_path / "old", tmp_path / f"lake{renames}"),
@@ -168,10 +171,10 @@ def test_a_stop_at_any_rename_leaves_old_or_new_or_nothing_and_the_next_export_f
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(os, "replace", stop_midway)
             changed.export(lake)
-        assert rows(tp.load(lake), query) in ([], [(10, 0.01)])
+        assert rows(tp.load(lake), query) in ([], [(False, 0.01)])
         assert all(pl.read_parquet(file).width for file in lake.rglob("*.parquet"))
         changed.export(lake)
-        assert rows(tp.load(lake), query) == [(20, 0.02)]
+        assert rows(tp.load(lake), query) == [(True, 0.01)]
 
 
 def test_a_full_disk_loses_nothing(tfprof, tmp_path, monkeypatch):
@@ -181,7 +184,7 @@ def test_a_full_disk_loses_nothing(tfprof, tmp_path, monkeypatch):
         file.write(b"PAR1")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(dataset_writer, "write_parquet", fill)
+    monkeypatch.setattr(profile_writer, "write_parquet", fill)
     result = tfprof("export", capture(tmp_path / "logs", "a", 20, 30), "-o", tmp_path / "lake")
     assert (result.code, "No space left" in result.err) == (1, True)
     assert rows(tp.load(tmp_path / "lake"), STEPS) == [("s", 10)]

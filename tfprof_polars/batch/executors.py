@@ -14,6 +14,10 @@ from tfprof_polars.columns.threads import core_count
 from tfprof_polars.errors import TfprofError
 
 
+class ClusterError(TfprofError):
+    """The cluster cannot run any task."""
+
+
 @contextmanager
 def open_executor(task_count: int, jobs: int | None) -> Iterator[Executor]:
     if task_count == 1:

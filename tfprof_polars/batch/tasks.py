@@ -1,13 +1,15 @@
 """One unit of an export: read a few profiles and commit their tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import polars as pl
 
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.files import FilePart
+from tfprof_polars.engine.matching import Candidate
 from tfprof_polars.engine.stored import StoredProfile, by_export
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.ingest.profile import Profile
@@ -16,9 +18,12 @@ from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.rows import Rows
 from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.model.selection import WHOLE
+from tfprof_polars.query.editions import Edition
 from tfprof_polars.sources.failures import Failure, skipped_files
 from tfprof_polars.sources.search import Capture
-from tfprof_polars.store.dataset_writer import DatasetWriter
+from tfprof_polars.store.profile_writer import commit_profile
+
+Source = Capture | StoredProfile | Profile
 
 _TASK_PROFILES = 12
 _TASK_BYTES = 16 << 20
@@ -26,15 +31,18 @@ _TASK_BYTES = 16 << 20
 
 @dataclass(frozen=True)
 class Item:
-    source: Capture | StoredProfile | Profile
-    identity: Identity  # With the run's name in the target.
-    labels: dict[str, str]
+    source: Source
+    candidate: Candidate
+    identity: Identity  # In the target.
+    labels: Mapping[str, str]
+    edition: Edition
+    is_new: bool  # Whether the target surely has no profile of its id.
+    was_salvaged: bool  # Whether it is written again from a file that was salvaged before.
 
 
 @dataclass
 class Outcome:
     written: int = 0
-    unchanged: int = 0
     salvaged: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
@@ -55,43 +63,59 @@ def into_tasks(items: Sequence[Item], least: int) -> Iterator[list[Item]]:
         yield task
 
 
-def run_task(items: Sequence[Item], writer: DatasetWriter, options: ReadOptions) -> Outcome:
+def run_task(items: Sequence[Item], location: str, options: ReadOptions) -> Outcome:
     outcome = Outcome()
-    opened: list[tuple[Item, Profile | StoredProfile]] = []
+    opened: list[tuple[Item, Profile | StoredProfile, str]] = []
     for item in items:
         try:
-            opened.append((item, item.source.read(options) if isinstance(item.source, Capture) else item.source))
+            opened.append((item, *_open(item, options)))
         except ProfileError as error:
             outcome.failures.append(Failure(item.identity, str(error)))
-    stored = by_export((rows for _, rows in opened if isinstance(rows, StoredProfile)), WHOLE)
-    read = FilePart([rows for _, rows in opened if isinstance(rows, Profile)], WHOLE)
+    stored = by_export((rows for _, rows, _ in opened if isinstance(rows, StoredProfile)), WHOLE)
+    read = FilePart([rows for _, rows, _ in opened if isinstance(rows, Profile)], WHOLE)
     whole = cache(Engine(stored or [read], [part.export for part in stored]).table)  # A task has one or the other.
-    for item, rows in opened:
+    for item, rows, content in opened:
+        private = {"_edition": item.edition.key, "_content": content}
         try:
-            writer.commit(item.identity.profile_id, partial(_batches, item, rows, whole))
+            batches = partial(_batches, item, rows, whole)
+            commit_profile(
+                location, item.identity.profile_id, item.edition.columns, batches, private, is_new=item.is_new
+            )
         except ProfileError as error:
             outcome.failures.append(Failure(item.identity, str(error)))
             continue
         outcome.written += 1
         outcome.failures += skipped_files(rows) if isinstance(rows, Profile) else []
-        if whole("profiles").filter(profile_id=item.identity.profile_id)["is_salvaged"].any():
+        if whole("profiles").filter(profile_id=rows.identity.profile_id)["is_salvaged"].any():
             outcome.salvaged.append(item.identity.path)
     return outcome
 
 
-def label_rows(identity: Identity, labels: dict[str, str]) -> pl.DataFrame:
-    rows = [(identity.profile_id, identity.run, identity.host, *label) for label in sorted(labels.items())]
-    return pl.DataFrame(rows, TABLES["labels"].dtypes, orient="row")
+def _open(item: Item, options: ReadOptions) -> tuple[Profile | StoredProfile, str]:
+    """Its rows, and the content of the files that they came from."""
+    content = item.candidate.content  # First, since reading notices if the file has changed meanwhile.
+    if isinstance(item.source, Capture):
+        own = replace(options, salvage=options.salvage or item.was_salvaged)
+        return replace(item.source, identity=item.identity).read(own), content
+    with suppress(ProfileError, OSError):
+        for file in item.candidate.capture.files if item.candidate.capture else ():
+            file.check_unchanged()
+        return item.source, content
+    return item.source, ""
 
 
 def _batches(item: Item, rows: Rows, whole: Callable[[str], pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+    identity = item.identity
     batches: Iterable[pl.DataFrame]
     if name == "labels":
-        batches = [label_rows(item.identity, item.labels)]
+        labels = [(*identity[:3], *label) for label in sorted(item.labels.items())]
+        batches = [pl.DataFrame(labels, TABLES["labels"].dtypes, orient="row")]
     elif name in SUMMARY_VIEWS:
-        batches = [whole(name).filter(profile_id=item.identity.profile_id)]
+        batches = [whole(name).filter(profile_id=rows.identity.profile_id)]
     else:
         batches = rows.batches(name)
-    is_renamed = item.identity.run != rows.identity.run
+    fields = Identity._fields if name == "profiles" else ("profile_id", "run", "host")
+    changed = [one for one in fields if name == "profiles" or getattr(identity, one) != getattr(rows.identity, one)]
     for batch in batches:
-        yield batch.with_columns(run=pl.lit(item.identity.run)) if is_renamed and "run" in batch.columns else batch
+        values = {one: pl.lit(getattr(identity, one)) for one in changed if one in batch.columns}
+        yield batch.with_columns(**values) if values else batch

@@ -38,6 +38,16 @@ def _parse_steps(_context: click.Context, _option: click.Parameter, text: str | 
     return slice(*(None if bound is None else int(bound) for bound in match.groups()))
 
 
+def parse_labels(_context: click.Context, _option: click.Parameter, pairs: Sequence[str]) -> list[tuple[str, str]]:
+    if not all(pair.find("=") > 0 for pair in pairs):
+        raise click.BadParameter("give it as KEY=VALUE")
+    try:
+        "".join(pairs).encode()
+    except UnicodeEncodeError:
+        raise click.BadParameter("it is not valid UTF-8") from None
+    return [(key, value) for key, _, value in (pair.partition("=") for pair in pairs)]
+
+
 def stacked(*decorators: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
     return lambda callback: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), callback)
 
@@ -51,9 +61,19 @@ format_option = click.option(
     show_default=True,
     help="How to print the result.",
 )
-reading_options = stacked(
+choosing_options = stacked(
     click.option("--run", metavar="GLOB", help="Only the runs whose name matches."),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=parse_labels,
+        help="Only the exported runs with this label. Repeatable.",
+    ),
     click.option("--latest", is_flag=True, help="Only the newest run."),
+)
+reading_options = stacked(
+    choosing_options,
     click.option("--salvage", is_flag=True, help="Read the whole planes of a truncated file."),
 )
 narrowing_options = stacked(
@@ -72,7 +92,8 @@ class Sources:
     paths: Sequence[str]
     run: str | None
     latest: bool
-    salvage: bool
+    where: Sequence[tuple[str, str]] = ()
+    salvage: bool = False
     device: str | None = None
     steps: slice | None = None
 
@@ -84,12 +105,12 @@ class Sources:
         from tfprof_polars.engine.inventory import Inventory
         from tfprof_polars.sources.locations import from_user
 
-        return Inventory.of(map(from_user, self.paths)).choosing(self.run, latest=self.latest)
+        return Inventory.of(map(from_user, self.paths)).choosing(self.run, latest=self.latest, where=self.where)
 
     def open(self, reads: Sequence[str] | None, *, uses_twins: bool = True) -> "Engine":
         """`reads` are the tables and views that the command will ask for; None if it cannot know.
 
-        What could not be read, and what was salvaged, is said on stderr.
+        What could not be read, was salvaged or is outdated is said on stderr.
         """
         from tfprof_polars.engine.opening import Plan, open_engine
         from tfprof_polars.model.selection import Selection
@@ -100,6 +121,8 @@ class Sources:
             complain(one_line(message))
         for path in engine.table("profiles").filter("is_salvaged")["path"]:
             complain_of_salvage(path)
+        for outdated in engine.outdated():
+            complain(one_line(outdated.message))
         return engine
 
 

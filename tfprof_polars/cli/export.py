@@ -10,6 +10,7 @@ from tfprof_polars.cli.common import (
     Exit,
     Sources,
     complain_of_salvage,
+    parse_labels,
     reading_options,
     sources_argument,
     taking_sources,
@@ -18,14 +19,8 @@ from tfprof_polars.errors import TfprofError
 from tfprof_polars.present.messages import complain, one_line
 
 if TYPE_CHECKING:
-    from tfprof_polars.batch.export import OpenExecutor
+    from tfprof_polars.batch.export import OpenExecutor, Report
     from tfprof_polars.store.manifest import Manifest
-
-
-def _parse_labels(_context: click.Context, _option: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
-    if any("=" not in pair[1:] for pair in pairs):
-        raise click.BadParameter("give it as KEY=VALUE")
-    return dict(pair.split("=", 1) for pair in pairs)
 
 
 @click.command("export")
@@ -44,9 +39,18 @@ def _parse_labels(_context: click.Context, _option: click.Parameter, pairs: Sequ
     "labels",
     multiple=True,
     metavar="KEY=VALUE",
-    callback=_parse_labels,
-    help="A label for these runs. Repeatable.",
+    callback=parse_labels,
+    help="A label for all these runs, exported before or not. Repeatable.",
 )
+@click.option(
+    "--new-label",
+    "new_labels",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=parse_labels,
+    help="A label for only the runs that this export adds. Repeatable.",
+)
+@click.option("--include-removed", is_flag=True, help="Also the runs that `dataset remove` took out of the target.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Worker processes. [default: the cores]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
 @taking_sources(sources_argument, reading_options)
@@ -54,35 +58,62 @@ def command(
     sources: Sources,
     output: str,
     tables: Sequence[str],
-    labels: dict[str, str],
+    labels: Sequence[tuple[str, str]],
+    new_labels: Sequence[tuple[str, str]],
+    include_removed: bool,
     jobs: int | None,
     scheduler: str | None,
 ) -> int:
     """Parquet or DuckDB for many runs.
 
-    Exporting again adds only new and changed profiles.
+    Exporting again writes only the profiles that are new, damaged or outdated.
 
     \b
     Example: tfprof export gs://bucket/logs -o lake/ --label team=vision
     """
-    from tfprof_polars.batch.export import export_sources
+    from tfprof_polars.batch.export import Runner, export_sources
+    from tfprof_polars.batch.planning import Wishes
     from tfprof_polars.present.text import plural
     from tfprof_polars.sources.locations import from_user
 
     manifest, executor = _choose_tables(tables), _choose_executor(jobs, scheduler)
+    wishes = Wishes(dict(labels), dict(new_labels), include_removed)
     with _progress_bar() as advance:
-        outcome = export_sources(
-            sources.inventory(), from_user(output), manifest, labels, sources.read_options, executor, advance
-        )
+        runner = Runner(executor, advance, _say)
+        report = export_sources(sources.inventory(), from_user(output), manifest, wishes, sources.read_options, runner)
+    plan, outcome = report.plan, report.outcome
     for path in outcome.salvaged:
         complain_of_salvage(path)
-    for failure in outcome.failures:
-        complain(one_line(failure.message))
-    if outcome.failures and not outcome.written and not outcome.unchanged:
+    for message in (*(failure.message for failure in (*outcome.failures, *report.damage)), *_notes(report, output)):
+        _say(message)
+    if outcome.failures and not outcome.written and not plan.unchanged and not plan.skipped:
         return Exit.FAILED
-    counts = f"{outcome.written:,} written, {outcome.unchanged:,} unchanged, {len(outcome.failures):,} failed"
-    click.echo(one_line(f"{output}: {plural(outcome.written + outcome.unchanged, 'profile')} ({counts})"))
-    return Exit.PARTIAL if outcome.failures else Exit.DONE
+    counts = f"{outcome.written:,} written, {plan.unchanged:,} unchanged, {len(outcome.failures):,} failed"
+    click.echo(one_line(f"{output}: {plural(outcome.written + plan.unchanged, 'profile')} ({counts})"))
+    return Exit.PARTIAL if outcome.failures or report.damage else Exit.DONE
+
+
+def _say(message: str) -> None:
+    complain(one_line(message))
+
+
+def _notes(report: "Report", output: str) -> Iterator[str]:
+    from tfprof_polars.present.text import plural
+
+    plan = report.plan
+    failed = {failure.identity.path for failure in report.outcome.failures}
+    for run, path in plan.reused.items():
+        if path not in failed:
+            yield f"{path}: is a new capture at the path of an archived one; both are kept, this one as the run {run}"
+    if plan.moved:
+        yield f"{plural(plan.moved, 'profile')} moved; {output} now has the new paths"
+    for key, count in plan.relabelled.items():
+        yield f"--label changed the value of {key} for {plural(count, 'run')}; --new-label labels only added runs"
+    if plan.skipped:
+        yield f"left out {plural(plan.skipped, 'profile')} removed from {output}; --include-removed brings them back"
+    if report.outdated:
+        outdated = plural(report.outdated, "profile")
+        yield f"{output} still has {outdated} that an older tfprof exported; exporting their sources refreshes them"
 
 
 def _choose_executor(jobs: int | None, scheduler: str | None) -> "OpenExecutor":
@@ -94,7 +125,7 @@ def _choose_executor(jobs: int | None, scheduler: str | None) -> "OpenExecutor":
         from tfprof_polars.batch.cluster import open_cluster
     except ImportError:
         raise TfprofError('--scheduler needs the extra "dask": pip install ".[dask]"') from None
-    return lambda _: open_cluster(scheduler)
+    return lambda _: open_cluster(scheduler, _say)
 
 
 def _choose_tables(lists: Sequence[str]) -> "Manifest | None":

@@ -8,6 +8,7 @@ import polars as pl
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.part import Part
 from tfprof_polars.engine.relations import PartRelations
+from tfprof_polars.engine.stored import Outdated, StoredPart
 from tfprof_polars.model.schema import TABLES
 from tfprof_polars.query import catalog
 from tfprof_polars.query.connection import Connection
@@ -51,6 +52,10 @@ class Engine:
         """The failures within these runs, whether they failed just now or when they were exported."""
         failures = self.table("failures")
         return failures.join(self.table("profiles"), on="run", how="semi") if failures.height else failures
+
+    def outdated(self) -> list[Outdated]:
+        """For each export with profiles that an older tfprof made: which those are, and what they lack."""
+        return [found for part in self.parts if isinstance(part, StoredPart) and (found := part.outdated())]
 
     def _database(self, relations: PartRelations) -> Database:
         with self._opening:

@@ -1,17 +1,22 @@
-"""All the profiles that some sources hold, with their run names, before any profile file is read."""
+"""All the profiles that some sources hold, with their run names, before their rows are read."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from tfprof_polars.engine.damage import damage_failures
+from tfprof_polars.engine.matching import Candidate, place_among
 from tfprof_polars.engine.stored import StoredProfile
-from tfprof_polars.errors import TfprofError
+from tfprof_polars.errors import ProfileError, TfprofError
 from tfprof_polars.model.identity import Identity
+from tfprof_polars.sources.capture_times import read_time, seconds_of, stamp_of, with_hosts_joined
 from tfprof_polars.sources.failures import Failure
 from tfprof_polars.sources.locations import canonical, is_url
-from tfprof_polars.sources.run_names import choose_runs, name_runs, place_of
+from tfprof_polars.sources.run_names import name_runs, named_like, place_of, some_of
 from tfprof_polars.sources.search import Capture, Findings
-from tfprof_polars.store.exports import Export, open_export, read_identities
+from tfprof_polars.store.exports import Export
+from tfprof_polars.store.opening import open_export
+from tfprof_polars.store.records import settled_names
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Inventory:
     exports: list[Export]
     failures: list[Failure]
     searched: list[str]  # The sources of which nothing was filtered out.
+    shadowed: list[StoredProfile] = field(default_factory=list)  # Those whose own file is among the captures.
 
     @classmethod
     def of(cls, sources: Iterable[str]) -> Self:
@@ -32,42 +38,109 @@ class Inventory:
         for location in dict.fromkeys(findings.exports):
             try:
                 export = open_export(location)
-                for identity in read_identities(export):
-                    stored.setdefault(identity.profile_id, StoredProfile(export, identity, identity.run))
+                stored |= _new_profiles(export, stored)
                 exports.append(export)
             except (OSError, TfprofError) as error:
                 message = str(error) if isinstance(error, TfprofError) else f"{location}: {error}"
                 findings.failures.append(Failure.at(location, message))
 
-        settled: dict[str, str] = {}
-        places, taken = {}, set()
-        for profile in stored.values():
-            run, run_path = profile.identity.run, profile.identity.run_path
-            if run_path not in settled and run not in taken:
-                settled[run_path] = run
-                taken.add(run)
-            places[run_path] = place_of(profile.identity)
-        places |= {capture.identity.run_path: capture.place for capture in reversed(findings.captures.values())}
+        found = with_hosts_joined(list(findings.captures.values()))
+        archived = [one.record._replace(identity=one.identity) for one in stored.values()]
+        placed = place_among([Candidate(capture.identity, capture) for capture in found], archived)
+        captures = [replace(capture, identity=place.identity) for capture, place in zip(found, placed, strict=True)]
+        matched = {one.identity.profile_id: one.identity for one in placed if one.archived}
+        known = [matched.get(key, profile.identity) for key, profile in stored.items()]
+        shadowed = [replace(stored.pop(key), identity=identity) for key, identity in matched.items()]
+
+        settled = settled_names(known)
+        places = {one.run_path: place_of(one) for one in known if one.run_path not in settled}
+        for capture in reversed(captures):
+            places[capture.identity.run_path] = place_of(capture.identity) if capture.identity.run else capture.place
         names = name_runs(places, settled)
 
         def named(identity: Identity) -> Identity:
             return identity._replace(run=names[identity.run_path])
 
-        captures = [replace(capture, identity=named(capture.identity)) for capture in findings.captures.values()]
+        captures = [replace(capture, identity=named(capture.identity)) for capture in captures]
         return cls(
             sorted(captures, key=lambda capture: (capture.identity.run, capture.identity.host)),
-            [replace(one, identity=named(one.identity)) for key, one in stored.items() if key not in findings.captures],
+            [replace(one, identity=named(one.identity)) for one in stored.values()],
             exports,
             findings.failures,
             [source if is_url(source) else canonical(source) for source in sources if source],
+            shadowed,
         )
 
-    def choosing(self, run: str | None, *, latest: bool) -> Self:
-        identities = [capture.identity for capture in self.captures] + [profile.identity for profile in self.stored]
-        chosen = choose_runs(identities, run, latest=latest)
+    @property
+    def identities(self) -> list[Identity]:
+        return [capture.identity for capture in self.captures] + [profile.identity for profile in self.stored]
+
+    def choosing(self, run: str | None, *, latest: bool, where: Iterable[tuple[str, str]] = ()) -> Self:
+        """The runs whose name matches and that have all these labels; with `latest` only the newest of them."""
+        chosen = self.keeping(named_like(self.identities, run)) if run is not None else self
+        for key, value in where:
+            chosen = chosen._labelled(key, value)
+        if latest and len({identity.run_path for identity in chosen.identities}) > 1:
+            times = chosen.times()
+            chosen = chosen.keeping({max(chosen.identities, key=lambda one: (times[one.run_path], one.run)).run_path})
+        return chosen
+
+    def keeping(self, run_paths: Iterable[str]) -> Self:
+        kept = set(run_paths)
         return replace(
             self,
-            captures=[capture for capture in self.captures if capture.identity.run_path in chosen],
-            stored=[profile for profile in self.stored if profile.identity.run_path in chosen],
-            searched=[] if run or latest else self.searched,
+            captures=[capture for capture in self.captures if capture.identity.run_path in kept],
+            stored=[profile for profile in self.stored if profile.identity.run_path in kept],
+            shadowed=[profile for profile in self.shadowed if profile.identity.run_path in kept],
+            searched=[],
         )
+
+    def times(self) -> dict[str, float]:
+        """When each run was captured, in seconds, by run path. A file is read only if its folder has no stamp."""
+        times: dict[str, float] = {}
+        for profile in (*self.stored, *self.shadowed):
+            seconds = seconds_of(profile.identity, profile.record.started_at)
+            times[profile.identity.run_path] = min(seconds, times.get(profile.identity.run_path, seconds))
+        for capture in (capture for capture in self.captures if capture.identity.run_path not in times):
+            time = None if stamp_of(capture.identity.run_path) else read_time(capture)
+            times[capture.identity.run_path] = seconds_of(capture.identity, time and time.started_at)
+        return times
+
+    def labels(self) -> dict[str, Mapping[str, str]]:
+        """By run path. Only an export's runs have any."""
+        found: dict[str, Mapping[str, str]] = {}
+        for profile in (*self.stored, *self.shadowed):
+            run_path = profile.identity.run_path
+            found[run_path] = {**found.get(run_path, {}), **profile.export.labels.get(profile.key, {})}
+        return found
+
+    def checked(self) -> Self:
+        """With the damaged files of its exports among the failures. Their rows are then left out."""
+        failures = list(self.failures)
+        for export in self.exports:
+            failures += damage_failures(export, export.damage([one.key for one in self.stored if one.export is export]))
+        return replace(self, failures=failures)
+
+    def _labelled(self, key: str, value: str) -> Self:
+        labels = self.labels()
+        if (kept := [path for path, own in labels.items() if own.get(key) == value]) or not self.identities:
+            return self.keeping(kept)
+        if values := {own[key] for own in labels.values() if key in own}:
+            hint = f"{key} is {some_of(values)}"
+        elif keys := {name for own in labels.values() for name in own}:
+            hint = f"the labels are {some_of(keys)}"
+        else:
+            hint = "runs get their labels from `tfprof export --label`"
+        raise ProfileError(f"no run has the label {key}={value}; {hint}")
+
+
+def _new_profiles(export: Export, earlier: Mapping[str, StoredProfile]) -> dict[str, StoredProfile]:
+    """Those that no earlier export has. Two exports may hold different captures from one path."""
+    records = list(export.records.values())
+    archived = [one.record._replace(identity=one.identity) for one in earlier.values()]
+    places = place_among([Candidate(record.identity, record=record) for record in records], archived)
+    return {
+        place.identity.profile_id: StoredProfile(export, record, place.identity)
+        for record, place in zip(records, places, strict=True)
+        if not place.archived
+    }

@@ -35,7 +35,7 @@ def open_engine(
     """Without a plan, every profile stays in memory."""
     groups = into_parts(inventory.captures) if plan else [inventory.captures]
     parts: list[Part] = []
-    failures = list(inventory.failures)
+    failures = list(inventory.checked().failures)
     for captures in groups:
         part, failed = FilePart.read(captures, options, selection)
         failures += failed

@@ -30,8 +30,7 @@ class PartRelations:
 
     def find(self, name: str, columns: Collection[str] | None = None) -> Sequence[Relation] | None:
         if name == "failures":
-            stored = filter(None, (export.select(name) for export in self.exports))
-            return [Stream.of(failure_rows(self.failures)), *stored]
+            return [Stream.of(pl.concat([failure_rows(self.failures), *(export.failures for export in self.exports)]))]
         is_reduced = name in REDUCTIONS and not any(isinstance(part, StoredPart) for part in self.parts)
         if name not in TABLES and name not in SUMMARY_VIEWS and not is_reduced:
             return None

@@ -3,4 +3,5 @@
 MANIFEST = "tfprof-dataset.json"
 PENDING = ".pending"  # Unfinished files, under names that no glob for Parquet matches.
 MANIFEST_TABLE = "_tfprof"
-NO_FAILURES = "_schema"  # An empty file, so that a reader's glob always finds the table.
+REMOVED = "tfprof-removed.json"
+EMPTY = "empty"  # The name of a file without rows, so that a reader's glob always finds its table.

@@ -32,16 +32,25 @@ class View(NamedTuple):
 
 @cache
 def views() -> dict[str, View]:
-    # Python started in a checkout imports the package from there, where sql/ lies beside it.
-    folder = files("tfprof_polars.sql") if find_spec("tfprof_polars.sql") else Path(__file__).parents[2] / "sql"
-    texts = _read_folder(folder) | fact_views()
-    checkers = [
-        f"SELECT '{name}' AS checker, profile_id, severity, message, weight::DOUBLE AS weight\n"
-        f"FROM (\n{text.rstrip().rstrip(';')}\n) AS finding(profile_id, severity, message, weight)"
-        for name, text in _read_folder(folder / "checkers").items()
-    ]
-    texts["advice"] = texts["advice"].replace(_CHECKERS, "\nUNION ALL\n".join(checkers))
-    return {name: _parse(name, with_remedies(with_traits(text)), {*texts, *TABLES}) for name, text in texts.items()}
+    texts = _view_texts() | {"advice": _advice_text(checkers())}
+    return {name: _parse(name, text) for name, text in texts.items()}
+
+
+@cache
+def checkers() -> dict[str, View]:
+    return {name: _parse_select(text) for name, text in _read_folder(_folder() / "checkers").items()}
+
+
+def advice_of(names: Iterable[str]) -> View:
+    """The view `advice`, with only these checkers."""
+    return _parse("advice", _advice_text(names))
+
+
+@cache
+def derivations(name: str) -> list[View]:
+    """The files of sql/derived/ for this table or summary, the preferred one first."""
+    texts = _read_folder(_folder() / "derived")
+    return [_parse_select(texts[stem]) for stem in sorted(texts) if stem.partition(".")[0] == name]
 
 
 def public_names() -> list[str]:
@@ -71,15 +80,37 @@ def describe_column(name: str, column: str) -> str | None:
     return view.column_comments.get(column) or next(filter(None, inherited), None)
 
 
+def _folder() -> Traversable:
+    # Python started in a checkout imports the package from there, where sql/ lies beside it.
+    return files("tfprof_polars.sql") if find_spec("tfprof_polars.sql") else Path(__file__).parents[2] / "sql"
+
+
 def _read_folder(folder: Traversable) -> dict[str, str]:
-    scripts = sorted((file for file in folder.iterdir() if file.name.endswith(".sql")), key=lambda file: file.name)
+    found = folder.iterdir() if folder.is_dir() else ()  # A wheel leaves out a folder without scripts.
+    scripts = sorted((file for file in found if file.name.endswith(".sql")), key=lambda file: file.name)
     return {file.name.removesuffix(".sql"): file.read_text(encoding="utf-8") for file in scripts}
 
 
-def _parse(name: str, text: str, known: set[str]) -> View:
+@cache
+def _view_texts() -> dict[str, str]:
+    return _read_folder(_folder()) | fact_views()
+
+
+def _advice_text(names: Iterable[str]) -> str:
+    findings = [
+        f"SELECT '{name}' AS checker, profile_id, severity, message, weight::DOUBLE AS weight\n"
+        f"FROM (\n{checkers()[name].select}\n) AS finding(profile_id, severity, message, weight)"
+        for name in names
+    ]
+    return _view_texts()["advice"].replace(_CHECKERS, "\nUNION ALL\n".join(findings))
+
+
+def _parse(name: str, text: str) -> View:
     header, _, select = text.partition(f"CREATE VIEW {name} AS\n")
-    return View(
-        description=" ".join(line.removeprefix("--").strip() for line in header.splitlines()),
-        select=select.rstrip().rstrip(";"),
-        reads=tuple(dict.fromkeys(word for word in re.findall(r"(?:FROM|JOIN) (\w+)", select) if word in known)),
-    )
+    return _parse_select(select, " ".join(line.removeprefix("--").strip() for line in header.splitlines()))
+
+
+def _parse_select(select: str, description: str = "") -> View:
+    named = re.findall(r"(?:FROM|JOIN) (\w+)", select)
+    reads = tuple(dict.fromkeys(word for word in named if word in TABLES or word in _view_texts()))
+    return View(description, with_remedies(with_traits(select)).rstrip().rstrip(";"), reads)

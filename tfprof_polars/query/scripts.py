@@ -1,23 +1,17 @@
 """The views as SQL that runs in plain DuckDB, over an export's own tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tfprof_polars.query import catalog
 from tfprof_polars.query.connection import Connection
 from tfprof_polars.query.quoting import literal
 
 
-def dataset_script(tables: Sequence[str]) -> str:
+def dataset_script(tables: Mapping[str, str]) -> str:
+    """`tables` has the SELECT of each stored table and summary, each after those that it reads."""
+    selects = {**tables, **{name: catalog.views()[name].select for name in _views_over(list(tables))}}
     lines = ["-- Every table and view of this dataset. From this folder, run: duckdb -init views.sql"]
-    for table in sorted(tables, key=lambda table: table != "profiles"):
-        committed = (
-            "" if table in ("profiles", "failures") else " WHERE profile_id IN (SELECT profile_id FROM profiles)"
-        )
-        rows = f"FROM read_parquet('{table}/*.parquet', hive_partitioning = false){committed}"
-        lines.append(f"CREATE OR REPLACE TEMP VIEW {table} AS {rows};")
-    lines += [
-        f"\nCREATE OR REPLACE TEMP VIEW {name} AS\n{catalog.views()[name].select};" for name in _views_over(tables)
-    ]
+    lines += [f"\nCREATE OR REPLACE TEMP VIEW {name} AS\n{select};" for name, select in selects.items()]
     return "\n".join(lines) + "\n"
 
 
@@ -32,7 +26,8 @@ def describe_and_add_views(connection: Connection, tables: Sequence[str]) -> Non
     for name in (*tables, *(view for view in views if view in catalog.public_names())):
         comments.append(comment(f"{'TABLE' if name in tables else 'VIEW'} {name}", catalog.describe(name)))
         for column in connection.table(name).columns:
-            comments.append(comment(f'COLUMN {name}."{column}"', catalog.describe_column(name, column)))
+            text = "For tfprof's own use." if column[0] == "_" else catalog.describe_column(name, column)
+            comments.append(comment(f'COLUMN {name}."{column}"', text))
     connection.execute(";\n".join([*comments, "COMMIT"])).complete()
 
 

@@ -48,7 +48,10 @@ def open_filesystem(location: str) -> tuple[Any, str]:
         return fsspec.filesystem("file"), Path(location).absolute().as_posix()
     scheme = location.partition("://")[0]
     try:
-        filesystem, path = fsspec.url_to_fs(location, **({"use_listings_cache": False} if scheme in _EXTRAS else {}))
+        # `url_to_fs` would take a key that holds `::` for a chain of URLs.
+        kind = fsspec.get_filesystem_class(scheme)
+        options = kind._get_kwargs_from_urls(location) | ({"use_listings_cache": False} if scheme in _EXTRAS else {})
+        filesystem, path = kind(**options), kind._strip_protocol(location)
     except (ImportError, ValueError) as error:
         if scheme in _EXTRAS and isinstance(error, ImportError):
             extra = _EXTRAS[scheme]
@@ -100,7 +103,8 @@ class File:
         with remote_errors(self.location):
             if is_url(self.location):
                 filesystem, path = open_filesystem(self.location)
-                stream = filesystem.open(path, "rb")
+                known = {"size": self.size} if self.location.startswith("s3") else {}  # It spares a request.
+                stream = filesystem.open(path, "rb", **known)
             else:
                 stream = Path(self.location).open("rb")  # noqa: SIM115
             with stream:

@@ -1,9 +1,8 @@
-"""Short, unique names for runs, and the choice among runs by name or age."""
+"""Short, unique names for runs, and the choice among runs by name."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -32,7 +31,10 @@ def place_below(parts: tuple[str, ...], root_depth: int) -> RunPlace:
 
 def place_of(identity: Identity) -> RunPlace:
     """For a run that already has a name, which it keeps if it can."""
-    name, path = tuple(identity.run.split("/")), place_below(parts(identity.run_path), 0).parts
+    name, path = (
+        tuple(identity.run.split("/")),
+        place_below(parts(re.sub(r"(?<=[^:/])//\d+$", "", identity.run_path)), 0).parts,
+    )
     is_named_after_folder = path[-len(name) :] != name and path[-len(name) - 1 : -1] == name
     return RunPlace(path[: -len(name) - is_named_after_folder] + name, len(name))
 
@@ -53,27 +55,20 @@ def name_runs(places: Mapping[str, RunPlace], settled: Mapping[str, str]) -> dic
             depths[path] += 1
 
 
-def choose_runs(identities: Sequence[Identity], pattern: str | None, *, latest: bool) -> set[str]:
-    """The run paths whose name, or a leading folder of it, matches; with `latest` only the newest of them."""
-    chosen = [
-        identity
+def named_like(identities: Sequence[Identity], pattern: str) -> set[str]:
+    """The run paths whose name, or a leading folder of it, matches."""
+    chosen = {
+        identity.run_path
         for identity in identities
-        if pattern is None
-        or f"{identity.run}/".startswith(pattern.rstrip("/") + "/")
+        if f"{identity.run}/".startswith(pattern.rstrip("/") + "/")
         or fnmatchcase(identity.run, pattern)
         or fnmatchcase(identity.run, pattern + "/*")
-    ]
+    }
     if identities and not chosen:
-        names = sorted({identity.run for identity in identities})
-        raise ProfileError(f"no run matches {pattern}; there is {', '.join(names[:8])}" + ", ..." * (len(names) > 8))
-    return {identity.run_path for identity in ([max(chosen, key=_age)] if latest and chosen else chosen)}
+        raise ProfileError(f"no run matches {pattern}; there is {some_of({identity.run for identity in identities})}")
+    return chosen
 
 
-def _age(identity: Identity) -> tuple[float, str]:
-    """The time stamp that names a run's folder survives copying; else its file's time must do."""
-    if stamp := re.search(r"/(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)$", identity.run_path):
-        try:
-            return datetime.strptime("".join(stamp.groups()), "%Y%m%d%H%M%S").timestamp(), identity.run
-        except ValueError:
-            pass
-    return int(identity.fingerprint.partition(":")[0]) / 1e9, identity.run
+def some_of(names: Collection[str], most: int | None = 8) -> str:
+    listed = sorted(names)[:most]
+    return ", ".join(listed) + f" and {len(names) - len(listed):,} more" * (len(listed) < len(names))

@@ -1,23 +1,34 @@
-"""Reads exported datasets and .duckdb files, as SQL over their storage."""
+"""What a dataset and a .duckdb file have in common: profiles, and SQL that reads them as today's tables."""
 
-import glob
-import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import duckdb
+import polars as pl
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.model.identity import Identity
-from tfprof_polars.model.layout import MANIFEST, MANIFEST_TABLE, NO_FAILURES
-from tfprof_polars.query.connection import Connection, connect
-from tfprof_polars.query.quoting import literal, literals
-from tfprof_polars.sources.locations import canonical, digest, is_url, open_filesystem, remote_errors
-from tfprof_polars.sources.walking import kind_of
+from tfprof_polars.model.layout import MANIFEST
+from tfprof_polars.model.schema import TABLES
+from tfprof_polars.query.connection import Connection
+from tfprof_polars.query.editions import no_rows
+from tfprof_polars.query.quoting import literal
+from tfprof_polars.query.upgrades import Upgrade
+from tfprof_polars.sources.locations import canonical
 from tfprof_polars.store.manifest import Manifest
+from tfprof_polars.store.records import RECORD_COLUMNS, Record, records_of
+
+
+class Damage(NamedTuple):
+    """A file of an export that cannot be read."""
+
+    name: str  # Its path within the export.
+    table: str
+    is_missing: bool
+    profile_ids: tuple[str, ...]  # The profiles whose rows of that table are lost with it.
 
 
 class Export(ABC):
@@ -25,104 +36,81 @@ class Export(ABC):
 
     def __init__(self, location: str) -> None:
         self.label, self.location = location, canonical(location)
+        self._upgrades: dict[str, Upgrade] = {}
 
     @abstractmethod
     def attach(self, connection: Connection) -> None:
-        """Make it readable in this connection. From then on it has its manifest."""
-
-    def is_known_empty(self, table: str) -> bool:
-        """Asking costs no connection."""
-        return False
+        """Make it readable in this connection."""
 
     @abstractmethod
-    def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
-        """A SELECT of these profiles' rows, or of all that are stored; None if there can be none."""
+    def stored(self, table: str, profile_ids: Collection[str]) -> str | None:
+        """A SELECT of these profiles' rows as they are stored; None if there can be none."""
 
+    @abstractmethod
+    def rows(self, table: str, columns: pl.Schema) -> pl.DataFrame:
+        """All of `profiles`, `labels` or `failures`. A column that is not stored is NULL."""
 
-def open_export(location: str) -> Export:
-    return Dataset(location) if kind_of(location) == "directory" else DatabaseFile(location)
-
-
-class Dataset(Export):
-    """`DIR/<table>/<profile_id>.parquet`. A profile is committed once its file in `profiles` is there."""
-
-    def __init__(self, location: str) -> None:
-        super().__init__(location)
-        filesystem, root = open_filesystem(self.location)
-        with remote_errors(self.location):
-            self.manifest = Manifest.parse(filesystem.cat_file(f"{root}/{MANIFEST}"), self.label)
-
-    def is_known_empty(self, table: str) -> bool:
-        return self.stored_ids(table) in ([], [NO_FAILURES])
-
-    def attach(self, connection: Connection) -> None:
-        if is_url(self.location) and not connection.filesystem_is_registered(self.location.partition("://")[0]):
-            connection.register_filesystem(open_filesystem(self.location)[0])
-
-    def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
-        ids = self.stored_ids(table) if profile_ids is None else profile_ids
-        folder = glob.escape(f"{self.location}/{table}")
-        files = literals(f"{folder}/{glob.escape(profile_id)}.parquet" for profile_id in ids)
-        return f"SELECT * FROM read_parquet([{files}], hive_partitioning = false)" if ids else None
-
-    def stored_ids(self, table: str) -> list[str]:
-        filesystem, root = open_filesystem(self.location)
-        try:
-            with remote_errors(self.location):
-                names = [path.rpartition("/")[2] for path in filesystem.ls(f"{root}/{table}", detail=False)]
-        except FileNotFoundError:
-            return []
-        return sorted(name.removesuffix(".parquet") for name in names if name.endswith(".parquet") and name[0] != ".")
-
-
-class DatabaseFile(Export):
-    def __init__(self, location: str) -> None:
-        super().__init__(location)
-        self._alias, self._path = f"export_{digest(self.location)}", self.location
-        if is_url(self.location):  # DuckDB attaches only local files.
-            self._copy = tempfile.TemporaryDirectory(prefix="tfprof-")
-            self._path = str(Path(self._copy.name, "copy.duckdb"))
-            filesystem, path = open_filesystem(self.location)
-            with remote_errors(self.location):
-                filesystem.get_file(path, self._path)
-
-    def attach(self, connection: Connection) -> None:
-        try:
-            connection.execute(f"ATTACH IF NOT EXISTS {literal(self._path)} AS {self._alias} (READ_ONLY, TYPE duckdb)")
-            connection.complete()
-            rows = connection.sql(f"SELECT manifest FROM {self._alias}.{MANIFEST_TABLE}").fetchall()
-        except duckdb.CatalogException:
-            raise DatasetError(f"{self.label}: is a DuckDB file, but not one that tfprof exported") from None
-        except duckdb.Error as error:
-            raise DatasetError(f"{self.label}: {str(error).splitlines()[0]}") from None
-        self.manifest = Manifest.parse(rows[0][0] if rows else "", self.label)
-
-    def select(self, table: str, profile_ids: Collection[str] | None = None) -> str | None:
-        everything = f"SELECT * FROM {self._alias}.{table}"
-        if profile_ids is None:
-            return everything
-        return f"{everything} WHERE profile_id IN ({literals(profile_ids)})" if profile_ids else None
-
-
-def read_identities(export: Export) -> list[Identity]:
-    identities = [Identity(*row) for row in read_rows(export, "profiles", Identity._fields)]
-    return sorted(identities, key=lambda identity: (identity.run, identity.host))
-
-
-def read_rows(export: Export, table: str, columns: Sequence[str]) -> list[tuple[Any, ...]]:
-    if export.is_known_empty(table):
+    def damage(self, profile_ids: Collection[str]) -> list[Damage]:
+        """What is wrong with these profiles' files, as far as a quick look shows. `stored` then leaves those out."""
         return []
-    with connect() as connection:
-        export.attach(connection)
-        if (select := export.select(table)) is None:
-            return []
-        with reading(export):
-            return connection.sql(f"SELECT {', '.join(columns)} FROM ({select})").fetchall()
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        records = records_of(self.rows("profiles", RECORD_COLUMNS))
+        if any(record.edition not in self.manifest.editions for record in records.values()):
+            raise DatasetError(f"{self.label}: its {MANIFEST} does not describe all its profiles")
+        return {key: record for key, record in records.items() if key not in self.manifest.removing}
+
+    @cached_property
+    def labels(self) -> dict[str, dict[str, str]]:
+        """By profile id."""
+        found: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for profile_id, _, _, key, value in self.rows("labels", TABLES["labels"].dtypes).iter_rows():
+            found[profile_id][key] = value
+        return dict(found)
+
+    @cached_property
+    def failures(self) -> pl.DataFrame:
+        rows = self.rows("failures", TABLES["failures"].dtypes)
+        return rows.filter(~pl.col("profile_id").is_in(list(self.records))) if rows.height else rows
+
+    def upgrade(self, edition: str) -> Upgrade:
+        if edition not in self._upgrades:
+            self._upgrades[edition] = Upgrade(self.manifest.editions[edition], self.manifest.tables)
+        return self._upgrades[edition]
+
+    def is_outdated(self, record: Record) -> bool:
+        return record.edition in self._outdated_editions
+
+    def select(self, name: str, profile_ids: Iterable[str]) -> str:
+        """A SELECT of these profiles' rows of a table or summary, with today's columns."""
+        by_edition = defaultdict(list)
+        for profile_id in profile_ids:
+            by_edition[self.records[profile_id].edition].append(profile_id)
+        return self.union(name, {key: partial(self.stored, profile_ids=ids) for key, ids in by_edition.items()})
+
+    def union(self, name: str, editions: Mapping[str, Callable[[str], str | None]]) -> str:
+        """The same, given how to select each edition's stored rows."""
+        selects = [self.upgrade(key).select(name, stored) for key, stored in editions.items()]
+        return " UNION ALL BY NAME ".join(f"({select})" for select in selects) or no_rows(name)
+
+    @cached_property
+    def _outdated_editions(self) -> set[str]:
+        used = {record.edition for record in self.records.values()}
+        return {key for key in used if self.manifest.editions[key].is_outdated(self.manifest.tables)}
+
+
+def renaming(name: str, select: str, column: str, values: Mapping[str, str]) -> str:
+    """The same rows, but these profiles, by id, get these values in a column."""
+    if not values or (name in TABLES and column not in TABLES[name].columns):
+        return select
+    cases = " ".join(f"WHEN {literal(profile_id)} THEN {literal(value)}" for profile_id, value in values.items())
+    return f"SELECT * REPLACE (CASE profile_id {cases} ELSE {column} END AS {column}) FROM ({select})"
 
 
 @contextmanager
 def reading(export: Export) -> Iterator[None]:
     try:
         yield
-    except (duckdb.Error, OSError) as error:
-        raise DatasetError(f"{export.label}: {str(error).splitlines()[0]}") from None
+    except (duckdb.Error, OSError, pl.exceptions.PolarsError) as error:
+        raise DatasetError(f"{export.label}: {str(error).strip().splitlines()[0]}") from None

@@ -1,0 +1,38 @@
+"""Helpers for the tests of exports."""
+
+import tarfile
+from contextlib import chdir
+from pathlib import Path
+
+import duckdb
+from builder import training
+
+DAY_NS = 86_400 * 10**9
+NEW_YEAR_NS = 1_767_225_600 * 10**9  # 2026-01-01 in UTC.
+
+
+def capture(logs, run, *durations, host="h", day=None):
+    start_ns = None if day is None else NEW_YEAR_NS + round(day * DAY_NS)
+    return training(durations, start_ns=start_ns).write(logs / run / f"plugins/profile/s/{host}.xplane.pb")
+
+
+def released(folder):
+    """Unpacks `lake`, `small` and `runs.duckdb`, as release 405362f wrote them."""
+    with tarfile.open(Path(__file__).parent / "store/released/format_1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def plainly(export, *queries):
+    """The rows of each query in plain DuckDB, through `views.sql` for a dataset."""
+    is_dataset = export.is_dir()
+    with chdir(export if is_dataset else export.parent), duckdb.connect("" if is_dataset else export) as connection:
+        if is_dataset:
+            connection.execute((export / "views.sql").read_text()).complete()
+        return [connection.sql(query).fetchall() for query in queries]
+
+
+def globbed(lake, table, columns="run"):
+    """What a reader gets who knows nothing of tfprof."""
+    with duckdb.connect() as connection:
+        return connection.sql(f"select {columns} from '{lake}/{table}/*.parquet' order by all").fetchall()

@@ -1,0 +1,75 @@
+"""When a capture was recorded, and which hosts' folders belong to one capture."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from tfprof_polars.errors import ProfileError
+from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.options import ReadOptions
+from tfprof_polars.sources.search import Capture
+
+# Each host names its folder when it has collected its trace, which takes some longer than others.
+_SAME_CAPTURE_SECONDS = 30
+_STAMPED = re.compile(r"(.*)/(\d{4}(?:_\d\d){5})(?://\d+)?", re.DOTALL)
+
+
+class CaptureTime(NamedTuple):
+    started_at: datetime | None  # In UTC.
+    duration_ps: int | None
+
+
+def read_time(capture: Capture) -> CaptureTime | None:
+    """None if its file cannot be read."""
+    try:
+        return CaptureTime(
+            *next(capture.read(ReadOptions(salvage=True)).batches("profiles", CaptureTime._fields)).row(0)
+        )
+    except ProfileError:
+        return None
+
+
+def stamp_of(run_path: str) -> float | None:
+    """The time that names a run's folder, in seconds. Profilers write it in local time."""
+    try:
+        found = _STAMPED.fullmatch(run_path)
+        return datetime(*map(int, found[2].split("_"))).timestamp() if found else None  # type: ignore[arg-type]
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def seconds_of(identity: Identity, started_at: datetime | None) -> float:
+    """The capture's own time; else its folder's stamp, which also survives copying; else its file's time must do."""
+    if started_at is not None:
+        return started_at.replace(tzinfo=UTC).timestamp()
+    modified = identity.fingerprint.partition(":")[0]
+    return stamp_of(identity.run_path) or (int(modified) / 1e9 if modified.isdecimal() else 0.0)
+
+
+def with_hosts_joined(captures: Sequence[Capture]) -> list[Capture]:
+    """Folders of one logdir that are stamped seconds apart, and share no host, are one run: the earliest one's."""
+    folders: defaultdict[str, list[Capture]] = defaultdict(list)
+    for capture in captures:
+        folders[capture.identity.run_path].append(capture)
+    first: dict[str, Capture] = {}
+    logdir, start, leader, hosts = "", 0.0, None, set[str]()
+    for run_path in sorted(folders):
+        if (stamp := stamp_of(run_path)) is None or not (parent := run_path.rpartition("/")[0]).endswith("/profile"):
+            continue
+        own = {capture.identity.host for capture in folders[run_path]}
+        if leader and parent == logdir and stamp - start <= _SAME_CAPTURE_SECONDS and not own & hosts:
+            first[run_path] = leader
+            hosts |= own
+        else:
+            logdir, start, leader, hosts = parent, stamp, folders[run_path][0], own
+
+    def joined(capture: Capture) -> Capture:
+        if not (leader := first.get(capture.identity.run_path)):
+            return capture
+        identity = capture.identity._replace(run_path=leader.identity.run_path)
+        return replace(capture, identity=identity, place=leader.place)
+
+    return list(map(joined, captures))
