@@ -33,12 +33,9 @@ def answer(upgraded, name, columns):
 
 @pytest.fixture
 def derive(monkeypatch):
-    def put(table, *selects):
-        views = list(map(catalog._parse_select, selects))
-        monkeypatch.setattr(catalog, "derivations", lambda name: views * (name == table))
-
-    put("")
-    return put
+    derivations = {}
+    monkeypatch.setattr(catalog, "derivations", lambda: derivations)
+    return lambda table, select: derivations.update({table: catalog._parse_select(select)})
 
 
 def test_what_cannot_be_derived_is_null_or_empty_and_is_named(derive):
@@ -56,11 +53,13 @@ def test_a_derivation_fills_only_the_columns_that_are_lacking(derive):
     assert "steps.source" not in upgraded.unknown()
 
 
-@pytest.mark.parametrize(("tables", "source"), [(["steps", "profiles"], "h"), (["steps"], "second")])
-def test_the_first_derivation_whose_tables_are_there_is_used(derive, tables, source):
-    first = "SELECT stored.*, profiles.host AS derived_source FROM stored JOIN profiles USING (profile_id)"
-    derive("steps", first, "SELECT *, 'second' AS derived_source FROM stored")
-    assert answer(upgrade(tables, ["steps.source"]), "steps", "source") == [(source,)]
+@pytest.mark.parametrize(
+    ("tables", "mark", "source"), [(["profiles"], "", "h"), ([], "", None), ([], "  -- Optional.\n", "none")]
+)
+def test_a_derivation_needs_its_tables_unless_they_are_optional(derive, tables, mark, source):
+    joined = f"FROM stored LEFT JOIN profiles{mark} USING (profile_id)"
+    derive("steps", f"SELECT stored.*, coalesce(profiles.host, 'none') AS derived_source {joined}")
+    assert answer(upgrade(["steps", *tables], ["steps.source"]), "steps", "source") == [(source,)]
 
 
 def test_a_whole_table_is_derived(derive):

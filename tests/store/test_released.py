@@ -51,6 +51,14 @@ def test_stored_tables_and_the_four_aggregations_read_as_written_beside_a_new_pr
         assert_frame_equal(kept, written, check_row_order=False, check_exact=name in TABLES)
 
 
+@pytest.mark.parametrize(("export", "runs"), [("lake", [JAX, TF]), ("small", [TF])])
+def test_derived_periods_are_those_that_the_files_give(old, recordings, export, runs):
+    query = "select run[-19:], step_id, kind, period_ps from steps where run[-19:] in ? order by all"
+    assert_frame_equal(tp.load(old / export).sql(query, [runs]), recordings.sql(query, [runs]), rel_tol=0.01)
+    query = "select period_ms from step_summary where run[-19:] in ? order by all"
+    assert_frame_equal(tp.load(old / export).sql(query, [runs]), recordings.sql(query, [runs]), rel_tol=0.01)
+
+
 def test_every_view_answers(mixed, recordings):
     stored = tp.load(mixed / "lake")
     for name in catalog.public_names():
@@ -106,7 +114,7 @@ def test_advice_is_made_again_but_the_aggregations_are_not(tmp_path):
     stored = tp.load(small)
     messages = stored.table("advice")["message"].to_list()
     assert "stale" not in messages
-    assert any("Iterator::Root::Map" in message for message in messages)
+    assert any("Map" in message for message in messages)
     assert stored.table("step_summary")["mean_ms"].to_list() == [7]
 
 

@@ -11,7 +11,13 @@ RULES_VERSION = 2
 EXPORTABLE = (*TABLES, *SUMMARY_VIEWS)
 ALWAYS_EXPORTED = ("profiles", "diagnostics", "labels", "failures")
 # With the summary views, these are what `--tables summaries` stands for.
-STEP_TABLES = ("steps", "step_breakdown", "device_step_breakdown", "wall_time")
+STEP_TABLES = ("steps", "step_breakdown", "device_step_breakdown")
+COMPANIONS = {
+    "step_breakdown": "wall_time"
+}  # An export that has the first has the second, which commands need with it.
+
+# Every view that reads one of these tables or columns does without it, so its absence keeps none from being made again.
+OPTIONAL = ("wall_summary", "input_after_ps", "label", "parallelism")
 
 # The summaries whose stored columns always read as they were written, with what tells one profile's rows apart.
 PINNED = {

@@ -47,10 +47,9 @@ def advice_of(names: Iterable[str]) -> View:
 
 
 @cache
-def derivations(name: str) -> list[View]:
-    """The files of sql/derived/ for this table or summary, the preferred one first."""
-    texts = _read_folder(_folder() / "derived")
-    return [_parse_select(texts[stem]) for stem in sorted(texts) if stem.partition(".")[0] == name]
+def derivations() -> dict[str, View]:
+    """The files of sql/derived/, by the table or summary that they complete."""
+    return {name: _parse_select(text) for name, text in _read_folder(_folder() / "derived").items()}
 
 
 def public_names() -> list[str]:

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tfprof_polars.model.exports import PINNED, RULES_VERSION
-from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.exports import OPTIONAL, PINNED, RULES_VERSION
+from tfprof_polars.model.schema import LONG_TABLES, SUMMARY_VIEWS, TABLES
 from tfprof_polars.query import catalog
 from tfprof_polars.query.catalog import View
 from tfprof_polars.query.editions import Edition, no_rows, types_of
@@ -51,7 +51,8 @@ class Upgrade:
         parts = []
         for one, needed in self._in_order([name]).items():
             parts += [f"_stored_{one} AS NOT MATERIALIZED ({rows(one)})"] if needed.is_stored else []
-            parts.append(f"{one} AS {'NOT ' * (one not in SUMMARY_VIEWS)}MATERIALIZED (\n{needed.select}\n)")
+            is_long = one in LONG_TABLES or not set(LONG_TABLES).isdisjoint(needed.reads if one[0] == "_" else ())
+            parts.append(f"{one} AS {'NOT ' * is_long}MATERIALIZED (\n{needed.select}\n)")
         return "WITH " + ",\n".join(parts) + f"\nFROM {name}"
 
     def known_columns(self, name: str) -> list[str]:
@@ -70,7 +71,8 @@ class Upgrade:
     def _in_order(self, names: Iterable[str]) -> dict[str, _Recipe]:
         ordered: dict[str, _Recipe] = {}
         for name in names:
-            if name not in ordered and (recipe := self._recipe(name)):
+            if name not in ordered:
+                recipe = self._recipe(name) or _Recipe(no_rows(name))
                 ordered |= self._in_order(recipe.reads) | {name: recipe}
         return ordered
 
@@ -104,24 +106,26 @@ class Upgrade:
         if not self._can_run(view):
             return None
         unknown = [column for recipe in map(self._recipe, view.reads) if recipe for column in recipe.unknown]
+        unknown = [column for column in unknown if column not in OPTIONAL]
         if name not in SUMMARY_VIEWS and "*" in re.sub(r"\(\*\)|--.*", "", view.select):  # It may pass them on unnamed.
             return _Recipe(view.select, view.reads, unknown)
         named = set(re.findall(r"\w+", re.sub(r"--.*", "", view.select)))
         return _Recipe(view.select, view.reads, [column for column in dict.fromkeys(unknown) if column in named])
 
     def _can_run(self, view: View) -> bool:
-        return all(self._recipe(read) for read in view.reads)
+        optional = {*OPTIONAL, *re.findall(r"(\w+)  -- Optional\.", view.select)}
+        return all(read in optional or self._recipe(read) for read in view.reads)
 
     def _derived_whole(self, name: str) -> _Recipe | None:
-        for view in catalog.derivations(name):
-            if "stored" not in re.findall(r"(?:FROM|JOIN) (\w+)", view.select) and self._can_run(view):
-                cells = (f'"{column}"::{kind} AS "{column}"' for column, kind in types_of(name).items())
-                return _Recipe(f"SELECT {', '.join(cells)} FROM ({view.select}\n)", view.reads)
-        return None
+        view = catalog.derivations().get(name)
+        if view is None or re.search(r"(FROM|JOIN) stored\b", view.select) or not self._can_run(view):
+            return None
+        cells = (f'"{column}"::{kind} AS "{column}"' for column, kind in types_of(name).items())
+        return _Recipe(f"SELECT {', '.join(cells)} FROM ({view.select}\n)", view.reads)
 
     def _completed(self, name: str, recipe: _Recipe) -> _Recipe:
         """The stored rows, with the columns that they lack filled in as far as can be."""
-        for view in catalog.derivations(name) if recipe.unknown else ():
+        if recipe.unknown and (view := catalog.derivations().get(name)):
             columns = [column for column in recipe.unknown if f"derived_{column}" in view.words]
             if columns and self._can_run(view):
                 rows = f"(WITH stored AS NOT MATERIALIZED ({recipe.select}) FROM ({view.select}\n)) AS old"

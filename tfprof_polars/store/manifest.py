@@ -8,7 +8,14 @@ from functools import cached_property
 from typing import Any, Self
 
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.model.exports import ALWAYS_EXPORTED, EXPORTABLE, FORMAT_VERSION, RULES_VERSION, STEP_TABLES
+from tfprof_polars.model.exports import (
+    ALWAYS_EXPORTED,
+    COMPANIONS,
+    EXPORTABLE,
+    FORMAT_VERSION,
+    RULES_VERSION,
+    STEP_TABLES,
+)
 from tfprof_polars.model.layout import MANIFEST
 from tfprof_polars.model.schema import SUMMARY_VIEWS
 from tfprof_polars.query.editions import Edition
@@ -82,6 +89,7 @@ class Manifest:
             *self.choice,
             *((*STEP_TABLES, *SUMMARY_VIEWS) if _SUMMARIES in self.choice else ()),
         }
+        chosen |= {companion for table, companion in COMPANIONS.items() if table in chosen}
         return tuple(name for name in EXPORTABLE if name in chosen or _ALL in chosen)
 
     @property
@@ -93,8 +101,8 @@ class Manifest:
         """Refuses other tables than it has, since one that only some profiles had would give partial answers."""
         if any(edition.rules_version > RULES_VERSION for edition in self.editions.values()):
             raise DatasetError(f"{location}: a newer tfprof wrote to it; upgrade tfprof-polars to change it")
-        accepted = [set(self.tables), *(set(edition.columns) for edition in self.editions.values())]
-        if wanted is not None and set(wanted.tables) not in accepted:
+        accepted = [self.tables, *(Manifest(tuple(edition.columns)).tables for edition in self.editions.values())]
+        if wanted is not None and wanted.tables not in accepted:
             differing = ", ".join(sorted(set(wanted.tables) ^ set(self.tables)))
             raise DatasetError(f"{location}: was exported with other tables ({differing}); export to a new place")
         return self
