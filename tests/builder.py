@@ -181,3 +181,9 @@ def rows(profiles, query):
 def breakdown(profiles, where="true", table="step_breakdown"):
     query = f"select category, sum(time_ps)::bigint as t_ps from {table} where time_ps > 0 and {where} group by 1"
     return dict(rows(profiles, query))
+
+
+def wall_time(profiles, where="true"):
+    """The microseconds of each (category, cause)."""
+    query = f"select category, cause, sum(time_ps)::bigint as t_ps from wall_time where {where} group by all"
+    return {(category, cause): time for category, cause, time in rows(profiles, query)}

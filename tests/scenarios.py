@@ -54,3 +54,28 @@ def tpu_training(steps, *, has_host_markers=True, infeed=(10, 30), host_wait=0, 
             tpu_op(ops, "dot", now + (waited + 1) * scale, 48 * scale, flops=1000)
             tpu_op(ops, "all-reduce", now + (waited + 50) * scale, 10 * scale, "all-reduce")
     return space
+
+
+KERNEL = "regs:32 grid:1,1,1 block:32,1,1"
+
+
+class GpuProgram:
+    """One thread that launches kernels on one GPU."""
+
+    def __init__(self):
+        self.space, self.launches = Space(), 0
+        self.thread, self.stream = self.space.thread(), self.space.stream()
+
+    def step(self, number, start, duration, name="train"):
+        self.thread.event(name, start, duration, _r=1, step_num=number)
+        return self
+
+    def launch(self, at, start, duration, name="kernel", *, takes=1, thread=None, stream=None, **stats):
+        self.launches += 1
+        (thread or self.thread).event("cuLaunchKernel", at, takes, correlation_id=self.launches)
+        details = {} if name.startswith("Memcpy") else {"kernel_details": KERNEL}
+        (stream or self.stream).event(name, start, duration, correlation_id=self.launches, **details, **stats)
+        return self
+
+    def load(self, **options):
+        return self.space.load(**options)

@@ -243,3 +243,14 @@ def test_each_instant_goes_to_the_first_category_under_way(kernels):
         category = next((category for name, category in KERNELS.items() if name in running), "other")
         expected[category] = expected.get(category, 0) + 1
     assert breakdown(space.load()) == expected
+
+
+@pytest.mark.parametrize(("fetches", "name"), [(3, "IteratorGetNext"), (2, "PjitFunction(f)")])
+def test_it_takes_three_repetitions_to_convince(fetches, name):
+    space = Space()
+    thread = space.thread()
+    for number in range(4):
+        thread.event("PjitFunction(f)", 100 * number + 10, 5).event("a:Add", 100 * number + 20, 50)
+    for number in range(fetches):
+        thread.event("IteratorGetNextOp::DoCompute", 100 * number, 5)
+    assert set(space.load().table("steps")["name"]) == {name}

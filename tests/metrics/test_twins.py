@@ -1,13 +1,17 @@
 """Each aggregation exists as Polars expressions and as a view. They must not drift apart."""
 
 import duckdb
+import naive
 import numpy as np
 import polars as pl
 import pytest
 from builder import rows, training
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
+from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.model.schema import TABLES, conform
 from tfprof_polars.query import catalog
 
@@ -44,7 +48,7 @@ def generated():
             "op_type": pick("A", "B", "C", None),
             "is_eager": pick(True, False, False),
             "is_complete": pick(True, True, False),
-            **{name: amount(10**9) for name in ("duration_ps", "self_ps", "min_time_ps", "flops")},
+            **{name: amount(10**9) for name in ("duration_ps", "self_ps", "min_time_ps", "flops", "period_ps")},
             "start_ps": amount(10**14),
             "step_id": amount(20),
             "memory_bytes": amount(5),
@@ -71,6 +75,69 @@ def test_on_large_shuffled_input(generated, name):
 def test_on_recordings(recordings, name):
     tables = {table: recordings.table(table) for table in ("profiles", "ops", "steps", "node_records")}
     assert_frame_equal(recordings.table(name), by_view(name, tables), rel_tol=1e-9)
+
+
+KEYS = {
+    "op_metrics": ("device", "hlo_module_id", "name"),
+    "device_utilization": ("device",),
+    "step_summary": (),
+    "node_type_summary": ("side", "node_type"),
+}
+amounts = st.none() | st.integers(0, 40)
+any_row = st.fixed_dictionaries(
+    {
+        "device": st.sampled_from(["host", "GPU:0", "GPU:1"]),
+        "hlo_module_id": st.sampled_from([None, "1"]),
+        "name": st.sampled_from(["a", "b", "c"]),
+        "op_type": st.sampled_from([None, "A", "B"]),
+        "step_id": st.none() | st.integers(0, 2),
+        "is_complete": st.booleans(),
+        "occurrences": st.integers(0, 3),
+        "self_ps": amounts.map(lambda time: time and time * 10**6),
+        **dict.fromkeys(["start_ps", "duration_ps", "period_ps", "min_time_ps", "flops", "memory_bytes"], amounts),
+    }
+)
+
+
+@pytest.mark.parametrize("name", INPUTS)
+@given(st.lists(any_row, min_size=1, max_size=25))
+def test_both_twins_equal_a_naive_third(name, given_rows):
+    given_rows = [
+        row | {"event_id": place, "side": "host" if row["device"] == "host" else "device"}
+        for place, row in enumerate(given_rows)
+    ]
+    table = conform(pl.DataFrame(given_rows), TABLES[INPUTS[name]].dtypes, profile_id="p", run="r", host="h")
+    expected = getattr(naive, name)(given_rows)
+    by_polars = getattr(tp.metrics, name)(table.lazy()).collect()
+    assert_frame_equal(by_polars, by_view(name, {INPUTS[name]: table}), rel_tol=1e-9)
+    found = {tuple(row[key] for key in KEYS[name]): row for row in by_polars.rows(named=True)}
+    assert found.keys() == expected.keys()
+    for key, figures in expected.items():
+        assert {column: found[key][column] for column in figures} == pytest.approx(figures, rel=1e-6, abs=1e-18)
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_polars_answers_table_and_the_view_answers_sql(monkeypatch, name):
+    twin, view, seen = TWINS[name], catalog.views()[name], []
+
+    def watched(given_rows):
+        seen.append(given_rows.collect().height)
+        return twin.aggregate(given_rows)
+
+    monkeypatch.setitem(TWINS, name, twin._replace(aggregate=watched))
+    monkeypatch.setitem(catalog.views(), name, view._replace(select=f"SELECT *, 1 AS by_view FROM ({view.select})"))
+    profiles = training([10] * 7).load()
+    assert "by_view" in profiles.sql(f"from {name}").columns
+    assert "by_view" in profiles.connect().table(name).columns
+    assert not seen
+    assert "by_view" not in profiles.table(name).columns
+    assert seen == [7]
+
+
+def test_the_sums_that_a_timeline_supplies_give_what_the_rows_do(recordings):
+    tables = {table: recordings.table(table) for table in ("ops", "steps", "memory_events")}
+    for name in ("op_totals", "op_type_metrics", "memory_peaks"):
+        assert_frame_equal(recordings.table(name), by_view(name, tables), rel_tol=1e-9)
 
 
 def test_the_expressions_take_your_own_filter(recordings):

@@ -50,7 +50,7 @@ class Trace:
         groups = find_groups(timeline, spans, self.regions)
         self.host = HostEvents(timeline, spans, groups.host_markers)
         self.steps = (
-            marked_steps(timeline, spans, groups)
+            marked_steps(timeline, spans, groups, self.host)
             or inferred_steps(timeline, spans, self.host.is_loader_line)
             or Steps(TABLES["steps"].empty, unset(len(timeline)))
         )

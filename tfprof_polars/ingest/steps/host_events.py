@@ -13,6 +13,7 @@ from tfprof_polars.ingest.frameworks.base import Meaning
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.timeline.roles import Role, on
 from tfprof_polars.ingest.timeline.timeline import Timeline
+from tfprof_polars.model.categories import STEP_CATEGORIES
 
 _BY_CATEGORY = {
     "host_to_device": Meaning.TO_DEVICE,
@@ -29,6 +30,7 @@ _BY_CATEGORY = {
 class HostEvents:
     def __init__(self, timeline: Timeline, spans: OpSpans, markers: Indices) -> None:
         self._timeline, self.markers = timeline, markers
+        self._activity = spans.kinds["activity"].to_numpy()
         is_host = timeline.kinds_where(on(Role.HOST)) & ~spans.kinds_where(pl.col("side") == "device")
         is_host &= ~timeline.kinds_where(pl.col("name").str.starts_with("end: "))
         self._rows = where(is_host)
@@ -56,6 +58,11 @@ class HostEvents:
             for condition, meaning in framework.meanings(self._timeline)
         ]
         return self._spread(pl.coalesce(ruled, *cases, Meaning.UNKNOWN.value), np.int32)
+
+    @cached_property
+    def activity(self) -> Indices:
+        """For each kind, its place in STEP_CATEGORIES within a step's span; -1 if it counts for nothing."""
+        return np.where(self.meaning == Meaning.INPUT, np.int32(STEP_CATEGORIES.index("input_wait")), self._activity)
 
     @cached_property
     def framework(self) -> str | None:

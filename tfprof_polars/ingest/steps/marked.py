@@ -9,6 +9,7 @@ from tfprof_polars.columns.arrays import Indices, unset
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.grouping import Groups
+from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.periods import with_periods
 from tfprof_polars.ingest.timeline import clock
 from tfprof_polars.ingest.timeline.kinds import stat
@@ -30,7 +31,7 @@ class Steps(NamedTuple):
         return bool((self.table["source"] == "inferred").any())
 
 
-def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | None:
+def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups, host: HostEvents) -> Steps | None:
     if not len(groups.host_markers) and not timeline.kinds_where(on(Role.DEVICE_STEPS)).any():
         return None
     group = groups.of_event
@@ -56,7 +57,7 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups) -> Steps | 
         return None
 
     if not groups.is_stored and spans.has(Runs.ON_STREAMS):
-        kept = _with_starving(timeline, spans, group, kept)
+        kept = _with_starving(timeline, host.input_waits, group, kept)
 
     position = pl.row_index().cast(pl.Int64)
     is_outermost = (position == 0) | (position == pl.len() - 1)
@@ -146,9 +147,8 @@ def _device_markers(timeline: Timeline, spans: OpSpans, groups: Groups) -> pl.Da
     )
 
 
-def _with_starving(timeline: Timeline, spans: OpSpans, group: Indices, markers: pl.DataFrame) -> pl.DataFrame:
+def _with_starving(timeline: Timeline, waits: Indices, group: Indices, markers: pl.DataFrame) -> pl.DataFrame:
     """A GPU that stood idle while its step waited for input: the step begins with that wait, not with its kernels."""
-    waits = timeline.placed(timeline.select(spans.kinds["activity"].to_numpy() == STEP_CATEGORIES.index("input_wait")))
     waited = _spans_of(timeline, waits, group).group_by("group").agg(waited_until=pl.col("end").max())
     earliest = pl.max_horizontal("host_start", pl.col("end").cum_max().shift())
     is_starved = (pl.col("waited_until") > earliest) & (earliest < pl.col("start"))

@@ -69,7 +69,7 @@ class StepTimes:
     @property
     def _activities(self) -> Activities:
         timeline, spans, step = self._timeline, self._spans, self._steps.of_event
-        activity = spans.kinds["activity"].to_numpy()
+        activity = self._host.activity
         rows, launches = spans.placed(spans.rows_on(Runs.ON_STREAMS, Runs.ON_POOL)), self._launches()
         starts, stops = map(self._host.off_loaders, self._regions)
         on_host = [
@@ -114,7 +114,7 @@ class StepTimes:
         rows = spans.rows_on(Runs.ON_CORE)
         step, activity = (
             self._steps.of_event[take(spans.event, rows)],
-            take(spans.kinds["activity"].to_numpy(), take(spans.kind, rows)),
+            take(self._host.activity, take(spans.kind, rows)),
         )
         # Ops outside steps fall into the extra last row.
         totals = np.zeros((len(spans.devices), len(self._duration) + 1, len(STEP_CATEGORIES)), np.int64)
@@ -144,7 +144,7 @@ class StepTimes:
 
     def _blame_host_input(self, cores: list[Longs]) -> None:
         """Without infeed ops, a core's idle time is input time as far as the host spent that long on input."""
-        activity = self._spans.kinds["activity"].to_numpy()
+        activity = self._host.activity
         events = self._host_work(np.where(np.isin(activity, _INPUT), activity, -1))
         waited = np.zeros(len(self._duration), np.int64)
         np.add.at(waited, self._steps.of_event[events], self._timeline.duration[events])

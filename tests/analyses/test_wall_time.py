@@ -1,0 +1,90 @@
+import pytest
+from made_up import MadeUp, engine_of, timed
+from scenarios import GpuProgram
+
+from tfprof_polars.analyses.wall_time import gather_wall_time
+from tfprof_polars.present.wall_time import lead_sentence, swamping_facts
+
+COMPUTE = ("device_compute", None, "device_op")
+LOADER = ("host_compute", "load_batch", "user_code")
+HOST_OP = ("host_compute", "conv", "framework_op")
+SENTENCES = {
+    "the device computes for 86% of it": {COMPUTE: 86, LOADER: 14},
+    "the device is idle for 16% of it, almost all in load_batch": {COMPUTE: 84, LOADER: 16},
+    "the device is idle for 60% of it, mostly with nothing recorded": {
+        COMPUTE: 40,
+        ("other", None, None): 40,
+        LOADER: 20,
+    },
+    "the device computes for 40% of it; the rest is almost all communicating, in psum": {
+        COMPUTE: 40,
+        ("collectives", "psum", "device_op"): 60,
+    },
+    "ops run for 30% of it; the rest is almost all waiting for input, in Map": {
+        HOST_OP: 30,
+        ("input_wait", "Map", "input_stage"): 70,
+    },
+}
+SWAMPING = {
+    "first": ([40, 10, 10, 10], "--steps 1:"),
+    "last": ([10, 10, 10, 40], "--steps :3"),
+    "under three times the next": ([29, 10, 10, 10], None),
+    "one of many": ([40] + [10] * 12, None),
+    "recurring": ([40, 10, 10, 40, 10, 10], None),
+}
+
+
+@pytest.fixture(scope="module")
+def wall_time():
+    profiles = [MadeUp(sentence, **timed({"host": [parts]})) for sentence, parts in SENTENCES.items()]
+    profiles += [
+        MadeUp(run, **timed({"host": [{COMPUTE: ms} for ms in times]})) for run, (times, _) in SWAMPING.items()
+    ]
+    profiles += [
+        MadeUp(host, run="hosts", **timed({"host": [{COMPUTE: 10, LOADER: ms} for ms in times]}))
+        for host, times in {"a": [90, 10], "b": [20, 30]}.items()
+    ]
+    return gather_wall_time(engine_of(profiles))
+
+
+@pytest.mark.parametrize("sentence", SENTENCES)
+def test_the_lead_sentence(wall_time, sentence):
+    assert lead_sentence(wall_time.of_run(sentence)) == f"100.0 ms a step; {sentence}."
+
+
+@pytest.mark.parametrize("run", SWAMPING)
+def test_a_step_that_swamps_the_rest_is_pointed_out(wall_time, run):
+    facts, option = list(swamping_facts(wall_time.of_run(run))), SWAMPING[run][1]
+    assert [fact.endswith(f"{option} leaves it out.") for fact in facts] == [True] * bool(option)
+
+
+def test_each_step_of_a_run_is_that_of_its_slowest_host(wall_time):
+    run = wall_time.of_run("hosts")
+    assert run.kinds["mean_ms"].item() == 70
+    assert run.causes.select("cause", "mean_ms").rows() == [("load_batch", 60), (None, 10)]
+
+
+def test_the_commands_tell_one_story(tfprof, tmp_path):
+    program = GpuProgram()
+    for step in range(4):
+        program.step(step, 100 * step + 75, 25).launch(100 * step + 75, 100 * step + 76, 24)
+        program.thread.event("load_batch", 100 * step, 75)
+    path = program.space.write(tmp_path / "a.xplane.pb")
+    screens = {
+        name: " ".join(tfprof(name, path).out.split()) for name in ("summary", "time", "steps", "input", "advise")
+    }
+    assert "100.0 us a step; the device is idle for 76% of it, almost all in load_batch." in screens["summary"]
+    assert "host compute 75.0 us 75.0%" in screens["time"]
+    assert "load_batch 75.0 us 75.0%" in screens["time"]
+    assert "Period 100.0 us" in screens["steps"]
+    assert "75.0% of wall time could be a loader, above all load_batch" in screens["input"]
+    assert "75% of wall time (75 us a step), in load_batch" in screens["advise"]
+    assert tfprof("time", path, "--steps", "1:", "--format", "json").json[0] == {
+        "run": "a",
+        "kind": "train",
+        "category": "host_compute",
+        "cause": "load_batch",
+        "origin": "user_code",
+        "mean_ms": pytest.approx(0.075),
+        "percent": pytest.approx(75),
+    }

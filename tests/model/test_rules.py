@@ -1,0 +1,51 @@
+import pytest
+from builder import wall_time
+from scenarios import GpuProgram
+
+import tfprof_polars as tp
+
+RULES = """
+[[rule]]
+match = "^my_exchange"
+category = "collectives"
+
+[[rule]]
+match = "exchange|load_batch"
+category = "input_wait"
+"""
+
+
+@pytest.fixture
+def program():
+    program = GpuProgram().step(0, 0, 100).launch(40, 41, 29, "my_exchange_v2", hlo_op="call.1").launch(41, 70, 30)
+    program.thread.event("load_batch", 0, 40)
+    return program
+
+
+@pytest.mark.parametrize("text", [RULES, "\ufeff" + RULES.replace("\n", "\r\n")], ids=["plain", "from Windows"])
+def test_the_first_rule_that_matches_a_kernel_or_an_annotation_decides(program, tmp_path, text):
+    (tmp_path / "rules.toml").write_bytes(text.encode())
+    profiles = program.load(rules=tmp_path / "rules.toml")
+    assert wall_time(profiles, "category <> 'kernel_launch'") == {
+        ("input_wait", "load_batch"): 40,
+        ("collectives", "call.1"): 29,
+        ("device_compute", None): 30,
+    }
+    assert profiles.table("input_analysis")["input_percent"].item() == 40
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[rule]]\nmatch = oops", "not valid TOML.*line 2"),
+        ("", "has no rules"),
+        ('match = "a"', "has the keys match"),
+        (RULES + '[[rule]]\nmatch = "a"', "rule 3: needs exactly a match and a category"),
+        (RULES.replace("input_wait", "input"), "rule 2: there is no category input; there is device_compute"),
+        (RULES.replace("^my_", "(my_"), r"rule 1: \(my_exchange is no regular expression \(unclosed group"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_place(program, tmp_path, text, message):
+    (tmp_path / "rules.toml").write_text(text)
+    with pytest.raises(tp.TfprofError, match=f"rules.toml: .*{message}"):
+        program.load(rules=tmp_path / "rules.toml")
