@@ -1,4 +1,5 @@
 import json
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -38,5 +39,9 @@ def tfprof(capsys, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def recordings():
-    return tp.load(DATA)
+def recordings(tmp_path_factory):
+    """The six under data/ that most tests count on, named as if they were all of it."""
+    folder = tmp_path_factory.mktemp("data")
+    for name in ("jax-train", "tf-eager", "tf-input-bound", "tf-prefetched", "tf-retracing", "tf-run-metadata"):
+        shutil.copytree(DATA / name, folder / name)
+    return tp.load(folder)

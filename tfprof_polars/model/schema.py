@@ -7,8 +7,6 @@ import polars as pl
 from tfprof_polars.columns.series import is_coded, repeated, table
 from tfprof_polars.model.discovery import discover
 
-FORMAT_VERSION = 1
-
 TABLES = {name: table for topic in discover("tfprof_polars.model.tables", "TABLES") for name, table in topic.items()}
 # The views that an export stores, one file per profile.
 SUMMARY_VIEWS = (
