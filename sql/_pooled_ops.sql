@@ -15,7 +15,10 @@ SELECT
     min(op_type) AS op_type,
     min(framework_op) AS framework_op,
     min(scope) AS scope,
-    CASE WHEN min(layer) = max(layer) THEN min(layer) END AS layer,
+    CASE
+        WHEN min(layer) = max(layer) THEN CASE WHEN NOT contains(name, min(layer)) THEN min(layer) END
+        ELSE parse_filename(min(source_file)) || ':' || min(source_line)
+    END AS origin,  -- What to print beside a runtime name: its layer, else its source line.
     count(DISTINCT op_metrics.profile_id) AS hosts,
     sum(occurrences)::BIGINT AS occurrences,
     sum(time_ps)::BIGINT AS time_ps,

@@ -18,7 +18,9 @@ SELECT
     CASE WHEN min(layer) = max(layer) THEN min(layer) END AS layer,  -- Its layer; NULL if it ran in several.
     CASE WHEN min(phase) = max(phase) THEN min(phase) END AS phase,  -- Its phase; NULL if it ran in several.
     CASE WHEN min(shape) = max(shape) THEN min(shape) END AS shape,  -- Its result's shape; NULL if it had several.
-    CASE WHEN min(cost_source) = max(cost_source) THEN min(cost_source) END AS cost_source
+    CASE WHEN min(cost_source) = max(cost_source) THEN min(cost_source) END AS cost_source,
+    CASE WHEN min(source_file) = max(source_file) THEN min(source_file) END AS source_file,
+    CASE WHEN min(source_line) = max(source_line) THEN min(source_line) END AS source_line
 FROM ops
 GROUP BY profile_id, run, host, side, device, hlo_module, hlo_module_id, name
 ORDER BY run, host, profile_id, side, self_time_ps DESC NULLS LAST, name, device, hlo_module, hlo_module_id;

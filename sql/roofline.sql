@@ -12,7 +12,7 @@ WITH peaks AS (
 rates AS (
     SELECT
         *,
-        regexp_matches(concat(hlo_category, ' ', name), '-(start|done)([ .]|$)') AS is_half,
+        _is_half(hlo_category, name) AS is_half,
         CASE WHEN NOT is_half THEN nullif(time_ps, 0) END AS working_ps,
         1e3 * flops / working_ps AS flop_rate,
         1e3 * bytes_accessed / working_ps AS byte_rate
@@ -46,6 +46,8 @@ SELECT
     100 * flop_rate / peak_gigaflops_per_second AS compute_percent,  -- The compute rate as a share of the peak.
     memory_percent,  -- The busiest memory's bandwidth as a share of its peak.
     CASE
+        -- An opaque call may well be bound by compute.
+        WHEN flops IS NULL AND cost_source = 'model' THEN NULL
         WHEN compute_percent > 0 AND compute_percent >= coalesce(memory_percent, 0) THEN 'Compute'
         WHEN memory_percent > 0 THEN busiest
     END AS bound_by  -- The resource nearest its peak: `Compute`, `HBM`, or on-chip memory such as `VMEM Read`.

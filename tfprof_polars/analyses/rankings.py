@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tfprof_polars.analyses import layers
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.query.database import names_in
 
@@ -9,7 +10,7 @@ IDLE = "IDLE"
 
 # Each gives a `name`, the amounts, and any columns that further tell or describe its rows.
 _GROUPINGS = {
-    "op": "SELECT hlo_module, hlo_module_id, name, op_type, framework_op, {} FROM _pooled_ops",
+    "op": "SELECT hlo_module, hlo_module_id, name, op_type, framework_op, origin, {} FROM _pooled_ops",
     "framework-op": "SELECT name, min(op_type) AS op_type, {} "
     "FROM (SELECT *, NULL::VARCHAR AS device FROM framework_op_metrics)",
     "type": "SELECT op_type AS name, {} FROM op_type_metrics",
@@ -28,12 +29,15 @@ _AMOUNTS = """
 
 
 def reads(by: str) -> list[str]:
-    return [*names_in(_GROUPINGS[by]), "op_totals"]
+    return [*(["layer_metrics"] if by in layers.GROUPINGS else names_in(_GROUPINGS[by])), "op_totals"]
 
 
-def rank_ops(engine: Engine, by: str, *, with_idle: bool) -> pl.DataFrame:
+def rank_ops(engine: Engine, by: str, *, with_idle: bool, depth: int | None = None) -> pl.DataFrame:
     """The rows of each run and side, its hosts and devices pooled. `percent` is of total time, or of op time."""
-    rows = engine.query(_GROUPINGS[by].format(_AMOUNTS) + " GROUP BY ALL")
+    if by in layers.GROUPINGS:
+        rows = layers.group_layers(engine, by, depth)
+    else:
+        rows = engine.query(_GROUPINGS[by].format(_AMOUNTS) + " GROUP BY ALL")
     totals = engine.table("op_totals").group_by("run", "side").agg(pl.col("^(total|idle)_.*ps$").sum())
     if with_idle:
         idle = totals.join(rows, on=["run", "side"], how="semi").select(

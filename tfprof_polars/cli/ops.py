@@ -1,6 +1,7 @@
 import click
 
 from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
+from tfprof_polars.present.messages import complain
 
 _TABLE_ROWS = 20
 
@@ -8,10 +9,16 @@ _TABLE_ROWS = 20
 @click.command("ops")
 @click.option(
     "--by",
-    type=click.Choice(["op", "framework-op", "type", "module", "scope", "kernel"]),
+    type=click.Choice(["op", "framework-op", "type", "module", "scope", "kernel", "layer", "phase", "source"]),
     default="op",
     show_default=True,
     help="What a row is.",
+)
+@click.option(
+    "--depth",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Keep the first N parts of a layer, or the last N of a source file. Splits each phase by such layers.",
 )
 @click.option(
     "--top",
@@ -22,25 +29,30 @@ _TABLE_ROWS = 20
 @click.option("--no-idle", is_flag=True, help="Leave IDLE out, and give shares of op time.")
 @format_option
 @with_sources
-def command(sources: Sources, by: str, top: int | None, no_idle: bool, output_format: str) -> int:
+def command(sources: Sources, by: str, depth: int | None, top: int | None, no_idle: bool, output_format: str) -> int:
     """Which ops cost most?
 
     The hosts and devices of a run are pooled; --device picks one.
 
     \b
-    Example: tfprof ops logs/ --by type --top 10
+    Example: tfprof ops logs/ --by layer --depth 2
     """
+    from tfprof_polars.analyses.layers import GROUPINGS
     from tfprof_polars.analyses.rankings import rank_ops, reads
-    from tfprof_polars.present.analyses import print_ops
     from tfprof_polars.present.formats import write_rows
+    from tfprof_polars.present.ops import missing_names, print_ops
     from tfprof_polars.present.terminal import console
 
+    if depth is not None and by not in GROUPINGS:
+        raise click.UsageError("--depth needs --by layer, phase or source")
     engine = sources.open(reads(by))
-    ranking = rank_ops(engine, by, with_idle=not no_idle)
+    ranking = rank_ops(engine, by, with_idle=not no_idle, depth=depth)
     if output_format == "table":
         print_ops(console(), ranking, by, _TABLE_ROWS if top is None else top)
     elif top:
         write_rows(ranking.group_by("run", "side", maintain_order=True).head(top)[ranking.columns], output_format)
     else:
         write_rows(ranking, output_format)
+    if output_format != "table" and (hint := missing_names(ranking, by)):
+        complain(hint)
     return exit_code(engine)

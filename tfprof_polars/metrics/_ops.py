@@ -2,7 +2,10 @@ import polars as pl
 
 from tfprof_polars.metrics._common import PROFILE, PROFILE_ORDER, ratio, total
 
-_LABELS = ("layer", "phase", "shape", "cost_source")
+_LABELS: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys(["layer", "phase", "shape", "cost_source", "source_file"], pl.String),
+    "source_line": pl.Int64,
+}
 
 
 def op_metrics(ops: pl.LazyFrame) -> pl.LazyFrame:
@@ -12,7 +15,7 @@ def op_metrics(ops: pl.LazyFrame) -> pl.LazyFrame:
     amounts, costs = ["occurrences", "duration_ps", "self_ps"], ["flops", "bytes_accessed"]
     # Rows that were stored before `ops` had these columns lack them.
     missing = [name for name in _LABELS if name not in ops.collect_schema()]
-    ops = ops.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
+    ops = ops.with_columns(pl.lit(None, _LABELS[name]).alias(name) for name in missing)
     time, self_time = pl.col("duration_ps"), pl.col("self_ps")
     return (
         ops.group_by(key)
@@ -31,7 +34,7 @@ def op_metrics(ops: pl.LazyFrame) -> pl.LazyFrame:
             "flops",
             "bytes_accessed",
             (self_time / 1e9).alias("self_time_ms"),
-            pl.col(_LABELS).cast(pl.String),
+            *(pl.col(name).cast(dtype) for name, dtype in _LABELS.items()),
         )
         .sort(
             *PROFILE_ORDER, "side", -pl.col("self_time_ps"), "name", "device", "hlo_module", "hlo_module_id",

@@ -15,7 +15,6 @@ from tfprof_polars.present.text import (
     plural,
     show_count,
     show_ms,
-    show_percent,
     show_ps,
     words,
 )
@@ -44,28 +43,6 @@ def sections(out: Console, frame: pl.DataFrame, *key: str) -> Iterator[pl.DataFr
 
 def profile_heading(out: Console, rows: pl.DataFrame) -> None:
     heading(out, rows["run"][0], rows["host"][0])
-
-
-def print_ops(out: Console, ranking: pl.DataFrame, by: str, top: int) -> None:
-    if ranking.is_empty():
-        note(out, "No GPU kernel ran." if by == "kernel" else "No op ran.")
-    for rows in sections(out, ranking, "run", "side"):
-        shown = rows.head(top) if top else rows
-        heading(out, rows["run"][0], f"{rows['side'][0]} side")
-        has_modules = by == "op" and rows["hlo_module"].drop_nulls().n_unique() > 1
-        columns = [
-            names(by.replace("-", " "), shown["name"]),
-            *([names("module", shown["hlo_module"])] if has_modules else []),
-            *([names("type", shown["op_type"])] if "op_type" in shown.columns else []),
-            numbers("calls", shown["occurrences"], show_count),
-            numbers("self time", shown["self_time_ps"], show_ps),
-            numbers("share", shown["percent"], show_percent),
-        ]
-        print_columns(out, columns)
-        if (rest := rows[shown.height :]).height:
-            note(
-                out, f"{rest.height:,} more, {show_percent(float(rest['percent'].sum()))} together. --top 0 shows all."
-            )
 
 
 def print_steps(out: Console, steps: pl.DataFrame, contrast: pl.DataFrame) -> None:

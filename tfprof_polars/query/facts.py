@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tfprof_polars.ingest.backends import backends
 from tfprof_polars.ingest.backends.base import Backend, Chip
+from tfprof_polars.ingest.backends.xla import CONTROL_FLOW
 from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.timeline.roles import Runs
 from tfprof_polars.query.quoting import literal
@@ -14,6 +15,12 @@ _TRAITS: dict[str, Callable[[Backend], bool]] = {
     "_is_accelerator": lambda backend: backend.is_accelerator,
     "_is_helper": lambda backend: backend.is_helper,
     "_runs_on_core": lambda backend: backend.runs is Runs.ON_CORE,
+}
+_HOLDERS = ", ".join(map(literal, [*CONTROL_FLOW, "megacore fusion"]))
+# What it may likewise ask of an op.
+_OP_TESTS = {
+    r"\b_holds_ops\((\w+)\)": rf"coalesce(\1 IN ({_HOLDERS}), false)",
+    r"\b_is_half\((\w+), (\w+)\)": r"regexp_matches(concat(\1, ' ', \2), '-(start|done)([ .]|$)')",
 }
 
 
@@ -25,6 +32,8 @@ def with_traits(sql: str) -> str:
         )
         return f"(CASE {' '.join(cases)} END)"
 
+    for pattern, text in _OP_TESTS.items():
+        sql = re.sub(pattern, text, sql)
     return re.sub(rf"\b({'|'.join(_TRAITS)})\(([\w.]+)\)", test, sql)
 
 

@@ -6,7 +6,7 @@ from tfprof_polars.ingest.backends.collectives import is_collective
 from tfprof_polars.ingest.timeline.kinds import stat
 from tfprof_polars.ingest.timeline.vocabulary import Stat
 
-_CONTROL_FLOW = ["while", "conditional", "call"]
+CONTROL_FLOW = ["while", "conditional", "call"]
 _TRANSFERS = {
     "infeed": "input_wait",
     "outfeed": "output",
@@ -33,8 +33,8 @@ def device_category(hlo_category: pl.Expr) -> pl.Expr:
 
 def is_control_flow() -> pl.Expr:
     """For op kinds: the loops and calls, which only hold the ops of their bodies."""
-    is_named_so = pl.col("name").str.contains(rf"^({'|'.join(_CONTROL_FLOW)})\b")
-    return pl.col("hlo_category").is_in(_CONTROL_FLOW) | (pl.col("hlo_category").is_null() & is_named_so)
+    is_named_so = pl.col("name").str.contains(rf"^({'|'.join(CONTROL_FLOW)})\b")
+    return pl.col("hlo_category").is_in(CONTROL_FLOW) | (pl.col("hlo_category").is_null() & is_named_so)
 
 
 def tagged_columns() -> list[pl.Expr]:

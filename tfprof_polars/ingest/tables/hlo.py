@@ -24,12 +24,13 @@ _COSTS = ("flops", "bytes_accessed")
 def _instructions(program: Program) -> pl.DataFrame:
     rows = np.arange(len(program))
     computations = program.computations.read({"name": (1, Wire.TEXT)})["name"]
-    described = Instructions(program).describe(rows).rename({"instruction": "name", "op_name": "framework_op"})
+    instructions = Instructions(program)
+    described = instructions.describe(rows).rename({"instruction": "name", "op_name": "framework_op"})
     return described.hstack(_layers(described)).with_columns(
         computation=computations[positions(program.computation)],
         called_computation=computations[positions(program.callee)],
         custom_call_target=program.texts(28, rows).replace("", None),
-        source_stack=source_stacks(program),
+        source_stack=source_stacks(program)[positions(instructions.cause)],
         is_root=program.root[program.computation] == rows,
         is_fused=program.is_fused,
     )

@@ -1,0 +1,50 @@
+"""Time, rates and bounds by layer, phase or line of source."""
+
+import polars as pl
+
+from tfprof_polars.engine.engine import Engine
+
+GROUPINGS = ("layer", "phase", "source")
+_LEAST_COSTED = 0.5  # A rate of less than this share of a row's time would not speak for the row.
+
+
+def outermost(path: pl.Expr, depth: int | None) -> pl.Expr:
+    return path if depth is None else path.str.split("/").list.head(depth).list.join("/")
+
+
+def unnamed(by: str) -> str:
+    return f"(no {by})"
+
+
+def group_layers(engine: Engine, by: str, depth: int | None) -> pl.DataFrame:
+    """The rows of each run and side, its hosts and devices pooled. Rates are those of one device."""
+    layer, file, self_time = outermost(pl.col("layer"), depth), pl.col("source_file"), pl.col("self_time_ps")
+    if depth is not None:
+        file = file.str.split("/").list.tail(depth).list.join("/")
+    phase = pl.col("phase").fill_null(unnamed("phase"))
+    name = {
+        "layer": layer,
+        "phase": phase if depth is None else pl.concat_str(phase, layer, separator=" ", ignore_nulls=True),
+        "source": file + pl.format(":{}", "source_line").fill_null(""),
+    }[by]
+
+    def rate(amount: str, time: str) -> pl.Expr:
+        is_telling = (pl.col(time).sum() > 0) & (pl.col(time).sum() >= _LEAST_COSTED * self_time.sum())
+        return pl.when(is_telling).then(1e3 * pl.col(amount).sum() / pl.col(time).sum())
+
+    key = ["run", "side", "name"]
+    return (
+        engine.table("layer_metrics")
+        .with_columns(name=name.fill_null(unnamed(by)))
+        .with_columns(bound_ps=self_time.sum().over(*key, "bound_by"))
+        .group_by(key)
+        .agg(
+            *(pl.when(pl.col(place).n_unique() == 1).then(pl.col(place).first()) for place in ("host", "device")),
+            pl.col("occurrences", "time_ps", "self_time_ps").sum(),
+            *(pl.when(pl.col(cost).count() > 0).then(pl.col(cost).sum()) for cost in ("flops", "bytes_accessed")),
+            gigaflops_per_second=rate("flops", "costed_ps"),
+            gigabytes_per_second=rate("bytes_accessed", "sized_ps"),
+            costed_percent=pl.when(self_time.sum() > 0).then(100 * (pl.col("costed_ps").sum() / self_time.sum())),
+            bound_by=pl.col("bound_by").sort_by("bound_ps", "bound_by").last(),
+        )
+    )

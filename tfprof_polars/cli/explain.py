@@ -1,0 +1,36 @@
+import click
+
+from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
+from tfprof_polars.cli.peaks import peak_option
+
+
+@click.command("explain")
+@click.option("--op", "name", required=True, metavar="NAME", help="The op, as `tfprof ops` names it.")
+@click.option("--module", metavar="NAME", help="Only the XLA module of this name or id.")
+@peak_option
+@format_option
+@with_sources
+def command(sources: Sources, name: str, module: str | None, peak_teraflops: float | None, output_format: str) -> int:
+    """What is this op, and how fast is it?
+
+    Shows its shapes, operands, body, kernels, source, times and distance from the roofline. A name that fits several
+    ops, or only a part of one, lists them.
+
+    \b
+    Example: tfprof explain logs/ --op fusion.41
+    """
+    from tfprof_polars.analyses.explanation import READS, explain, find_ops
+    from tfprof_polars.present.explanation import print_explanation, print_matches
+    from tfprof_polars.present.formats import write_rows
+    from tfprof_polars.present.terminal import console
+
+    engine = sources.open(READS)
+    ops, is_exact = find_ops(engine, name, module)
+    explanation = explain(engine, ops, peak_teraflops) if is_exact and ops.height == 1 else None
+    if output_format != "table":
+        write_rows(explanation.facts if explanation else ops, output_format)
+    elif explanation:
+        print_explanation(console(), explanation)
+    else:
+        print_matches(console(), ops, name)
+    return exit_code(engine)
