@@ -7,13 +7,15 @@ from typing import Any
 import polars as pl
 
 from tfprof_polars.analyses import samples
+from tfprof_polars.analyses.layers import NAMING_HINTS, unnamed
 from tfprof_polars.analyses.statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast, spread_stalls
 from tfprof_polars.engine.engine import Engine
 
-READS = ("_slowest_hosts", "_run_wall_time")
+READS = ("_slowest_hosts", "_run_wall_time", "_pooled_ops")
 
 _ALL_STEPS = "step"
 _NO_STEPS = "A side has no complete steps, so ops are compared per call and step time is not judged."
+_NO_STEPS_FOR_LAYERS = "A side has no complete steps, so neither layers nor step time are compared."
 _NOTABLE_OP_SHARE = 0.005
 _LEAST_OPS = 5
 _NOTABLE_DISAGREEMENT = 0.1
@@ -42,27 +44,36 @@ class Comparison:
 
     def is_judged(self, by: str) -> bool:
         """Whether all input was read, and some row of that kind (`op`, `category` or `step`) has an interval."""
-        rows = self.ops if by == "op" else self.step
+        rows = self.ops if by in ("op", "layer") else self.step
         return self._is_intact and bool(rows["low_ms"].is_not_null().any())
 
 
-def compare(base: Engine, new: Engine) -> Comparison:
+def compare(base: Engine, new: Engine, *, by_layer: bool = False, depth: int | None = None) -> Comparison:
+    """With `by_layer`, the rows of `ops` are layers, cut to `depth`."""
     sides = [base, new]
     steps = [samples.step_times(side) for side in sides]
     per_step = all(not times.is_empty() for times in steps)
     kinds = _kinds(steps) if per_step else [_ALL_STEPS]
     causes = [samples.cause_times(side) for side in sides]
     op_rows = samples.op_rows(sides, per_step=per_step)
+    is_left_out = op_rows is None
+    if by_layer:  # The calls of a layer's many ops are no sample of anything.
+        op_rows = [samples.as_layers(rows, depth) for rows in op_rows] if op_rows and per_step else None
     tables = [_compare_kind(kind, steps, causes, op_rows) for kind in kinds]
     step, categories, by_cause, ops = (
         pl.concat(parts).sort(-pl.col("change_ms"), nulls_last=True, maintain_order=True)
         for parts in zip(*tables, strict=True)
     )
+    if by_layer:
+        ops = ops.drop("hlo_module", "framework_op")
+    elif not is_left_out:
+        ops = samples.with_origins(ops, sides)
     is_intact = not any(map(_is_broken, sides))
     notes = [
-        *(_step_notes(sides, steps, step) if per_step else [_NO_STEPS]),
+        *(_step_notes(sides, steps, step) if per_step else [_NO_STEPS_FOR_LAYERS if by_layer else _NO_STEPS]),
+        *[NAMING_HINTS["layer"]] * (by_layer and set(ops["name"]) == {unnamed("layer")}),
         *["Nearly all ops slowed alike. That looks like the machine, not the program."] * _slowed_alike(ops),
-        *["An export was made without the table ops, so ops are not compared."] * (op_rows is None),
+        *["An export was made without the table ops, so ops are not compared."] * is_left_out,
         *["Some files were salvaged or unreadable, so the comparison is incomplete."] * (not is_intact),
     ]
     return Comparison(step, categories, ops, tuple(notes), is_intact, by_cause, _mean_change(steps))

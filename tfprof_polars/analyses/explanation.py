@@ -108,7 +108,7 @@ def explain(engine: Engine, op: pl.DataFrame, peak_teraflops: float | None) -> E
         pl.concat([op.drop("origin"), facts, roofline], how="horizontal"),
         variants,
         kernels.agg(time, pl.col("occupancy_percent").max(), launches=pl.len()).sort(-pl.col("self_ps"), "kernel"),
-        _graph(engine, *rows.select("profile_id", "hlo_module_id").row(0), op["name"][0]),
+        _graph(engine, rows["profile_id"][0], rows["hlo_module_id"][0], op["name"][0]),
     )
 
 

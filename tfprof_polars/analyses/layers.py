@@ -5,6 +5,14 @@ import polars as pl
 from tfprof_polars.engine.engine import Engine
 
 GROUPINGS = ("layer", "phase", "source")
+NAMING_HINTS = {
+    "layer": "The file holds no layer names. They come from Flax or Keras modules, jax.named_scope or tf.name_scope, "
+    "and in PyTorch from record_function or from profiling with with_stack=True. "
+    "XLA ops also need their HLO in the file.",
+    "phase": "The file tells no phases. They come from differentiation by jax.grad, tf.GradientTape or autograd.",
+    "source": "The file holds no source lines. JAX puts them into the HLO that an .xplane.pb embeds; "
+    "PyTorch records them with with_stack=True.",
+}
 _LEAST_COSTED = 0.5  # A rate of less than this share of a row's time would not speak for the row.
 
 

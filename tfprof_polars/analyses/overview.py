@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tfprof_polars.analyses.throughput import run_throughput
 from tfprof_polars.analyses.wall_time import READS as WALL_TIME_READS
 from tfprof_polars.analyses.wall_time import WallTime, gather_wall_time, what_it_does
 from tfprof_polars.engine.engine import Engine
@@ -12,7 +13,7 @@ _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", 
 READS = (
     *WALL_TIME_READS,
     *("run_step_summary", "_pooled_ops", "device_utilization", "input_analysis", "advice", "collective_metrics"),
-    *("diagnostics", "stragglers"),
+    *("diagnostics", "stragglers", "throughput"),
 )
 
 
@@ -42,18 +43,22 @@ class Overview:
         return Overview(wall_time=self.wall_time.of_run(run), **frames)
 
 
-def summarize(engine: Engine) -> Overview:
+def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("device_utilization")
     wall_time = gather_wall_time(engine)
     has_collectives = "collectives" in wall_time.causes["category"]
+    ops = engine.table("_pooled_ops")
+    throughput = run_throughput(engine, peak_teraflops, has_flops=bool(ops["flops"].count()))
     return Overview(
-        runs=_with_verdicts(_runs(engine, captures, devices), wall_time),
+        runs=_with_verdicts(_runs(engine, captures, devices), wall_time).join(
+            throughput, on="run", how="left", maintain_order="left"
+        ),
         wall_time=wall_time,
         communication=engine.query(_COMMUNICATION),
         devices=devices,
-        ops=engine.table("_pooled_ops")
-        .with_columns(percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side"))
-        .sort("run", "side", -pl.col("self_time_ps"), "name"),
+        ops=ops.with_columns(
+            percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side")
+        ).sort("run", "side", -pl.col("self_time_ps"), "name"),
         advice=_once_per_run(by_stake(engine.table("advice")), "checker"),
         diagnostics=_once_per_run(engine.table("diagnostics"), "code").sort(
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True

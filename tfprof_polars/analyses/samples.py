@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tfprof_polars.analyses.layers import outermost, unnamed
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError
 
@@ -53,6 +54,20 @@ def op_rows(sides: list[Engine], *, per_step: bool) -> list[pl.DataFrame] | None
         return None
     # TensorFlow numbers its functions, and so its XLA modules, anew in each process.
     return [side.with_columns(pl.col("hlo_module").str.replace(r"_\d+__.*|\.\d+$", "")) for side in rows]
+
+
+def as_layers(ops: pl.DataFrame, depth: int | None) -> pl.DataFrame:
+    """Rows of steps in which each op goes by the name of its layer."""
+    nothing = pl.lit(None, pl.String)
+    name = outermost(pl.col("layer"), depth).fill_null(unnamed("layer"))
+    return ops.with_columns(name=name, hlo_module=nothing, framework_op=nothing)
+
+
+def with_origins(ops: pl.DataFrame, sides: list[Engine]) -> pl.DataFrame:
+    """Adds the layer or source line of each op, as the last side that ran it has it."""
+    key = ["side", "name", "framework_op"]
+    origins = pl.concat(side.query(f"SELECT {', '.join(key)}, origin FROM _pooled_ops ORDER BY ALL") for side in sides)
+    return ops.join(origins.unique(key, keep="last"), on=key, how="left", nulls_equal=True, maintain_order="left")
 
 
 def op_times(

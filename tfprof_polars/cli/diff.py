@@ -16,11 +16,12 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
 @click.command("diff")
 @click.option(
     "--by",
-    type=click.Choice(["op", "category", "cause", "step"]),
+    type=click.Choice(["op", "layer", "category", "cause", "step"]),
     default="op",
     show_default=True,
     help="What a row is.",
 )
+@click.option("--depth", type=click.IntRange(1, 1000), metavar="N", help="Keep the first N parts of each layer.")
 @click.option(
     "--fail-above",
     metavar="PERCENT",
@@ -33,13 +34,15 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
     default=15,
     show_default=True,
     metavar="N",
-    help="Ops in a table or Markdown; 0 for all.",
+    help="Ops or layers in a table or Markdown; 0 for all.",
 )
 @format_option
 @taking_sources(
     click.argument("paths", nargs=-1, required=True, metavar="BASE"), click.argument("new"), narrowing_options
 )
-def command(base: Sources, new: str, by: str, fail_above: float | None, top: int, output_format: str) -> int:
+def command(
+    base: Sources, new: str, by: str, depth: int | None, fail_above: float | None, top: int, output_format: str
+) -> int:
     """What got slower, and is it noise?
 
     BASE may be or hold several runs; their spread then counts as noise. Exits 4 when there is too little to judge.
@@ -52,14 +55,21 @@ def command(base: Sources, new: str, by: str, fail_above: float | None, top: int
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
 
+    if depth is not None and by != "layer":
+        raise click.UsageError("--depth needs --by layer")
     before, after = base.open(READS), replace(base, paths=[new]).open(READS)
-    comparison = compare(before, after)
+    comparison = compare(before, after, by_layer=by == "layer", depth=depth)
     if output_format == "table":
         print_comparison(console(), comparison, by, top)
     elif output_format == "markdown":
         click.echo(comparison_markdown(comparison, by, top), nl=False)
     else:
-        tables = {"op": comparison.ops, "category": comparison.categories, "cause": comparison.causes}
+        tables = {
+            "op": comparison.ops,
+            "layer": comparison.ops,
+            "category": comparison.categories,
+            "cause": comparison.causes,
+        }
         write_rows(tables.get(by, comparison.step), output_format)
         for note in comparison.notes:
             complain(note)

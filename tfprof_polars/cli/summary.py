@@ -1,12 +1,14 @@
 import click
 
 from tfprof_polars.cli.common import Sources, exit_code, format_option, with_sources
+from tfprof_polars.cli.peaks import peak_option
 
 
 @click.command("summary")
+@peak_option
 @format_option
 @with_sources
-def command(sources: Sources, output_format: str) -> int:
+def command(sources: Sources, peak_teraflops: float | None, output_format: str) -> int:
     """One screen: step time, top ops, advice.
 
     Many runs, and the formats other than table, give one row per run.
@@ -20,7 +22,7 @@ def command(sources: Sources, output_format: str) -> int:
     from tfprof_polars.present.terminal import console
 
     engine = sources.open(READS)
-    overview = summarize(engine)
+    overview = summarize(engine, peak_teraflops)
     if output_format == "table":
         print_summary(console(), overview)
     else:

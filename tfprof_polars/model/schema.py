@@ -14,7 +14,7 @@ SUMMARY_VIEWS = (
     *("step_summary", "category_summary", "input_ops", "input_time_breakdown", "input_stages", "input_analysis"),
     *("node_type_summary", "memory_peaks", "function_summary", "advice"),
     *("wall_summary", "step_kinds", "program_summary", "collective_metrics"),
-    "layer_metrics",
+    *("layer_metrics", "throughput"),
 )
 
 # These grow with the events or with the program, so they are passed on in batches.
@@ -29,6 +29,10 @@ REDUCTIONS = {
     "_op_sums": pl.Schema(
         {name: dtype for name, dtype in TABLES["ops"].dtypes.items() if name not in _PER_EVENT}
         | dict.fromkeys(["end_ps", "last_start_ps", "launches"], pl.Int64())
+    ),
+    "_step_flops": pl.Schema(
+        {name: TABLES["ops"].dtypes[name] for name in ("profile_id", "step_id", "device", "hlo_category")}
+        | {"flops": pl.Float64()}
     ),
     "_memory_highs": TABLES["memory_events"].dtypes,
 }

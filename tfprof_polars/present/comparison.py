@@ -69,12 +69,12 @@ def _tables(comparison: Comparison, by: str, top: int) -> Iterator[tuple[list[Co
         )
     if by == "cause" and not comparison.causes.is_empty():
         yield _columns("cause", comparison.causes), ""
-    if by == "op" and not (ops := comparison.ops).is_empty():
+    if by in ("op", "layer") and not (ops := comparison.ops).is_empty():
         # Gains rank first, but a large saving is news too.
         size = pl.col("change_ms").abs().rank("ordinal", descending=True)
         shown = ops.filter(size <= top) if top else ops
-        cut = f"{ops.height - shown.height:,} ops with smaller changes are not shown." * (shown.height < ops.height)
-        yield _columns(f"op, per {ops['per'][0]}", shown), cut
+        cut = f"{ops.height - shown.height:,} {by}s with smaller changes are not shown." * (shown.height < ops.height)
+        yield _columns(f"{by}, per {ops['per'][0]}", shown), cut
 
 
 def _columns(title: str, rows: pl.DataFrame) -> list[Column]:
@@ -85,6 +85,7 @@ def _columns(title: str, rows: pl.DataFrame) -> list[Column]:
     return [
         *[names("kind", rows["kind"])] * (bool(title) and rows["kind"].n_unique() > 1),
         names(title, rows["name"]),
+        *([names("from", rows["origin"])] if "origin" in rows.columns and rows["origin"].count() else []),
         numbers("base", rows["base_ms"], show_ms),
         numbers("change", rows["change_ms"], _signed_ms),
         numbers("interval", intervals, str),

@@ -1,17 +1,11 @@
-"""FLOPs and rates for people to read, and what to tell them where the file lacks their own names."""
+"""FLOPs and rates for people to read."""
 
 from functools import partial
+from typing import Any
 
-from tfprof_polars.present.text import or_missing
+from tfprof_polars.present.text import or_missing, show_percent
 
-NAMING_HINTS = {
-    "layer": "The file holds no layer names. They come from Flax or Keras modules, jax.named_scope or tf.name_scope, "
-    "and in PyTorch from record_function or from profiling with with_stack=True. "
-    "XLA ops also need their HLO in the file.",
-    "phase": "The file tells no phases. They come from differentiation by jax.grad, tf.GradientTape or autograd.",
-    "source": "The file holds no source lines. JAX puts them into the HLO that an .xplane.pb embeds; "
-    "PyTorch records them with with_stack=True.",
-}
+WELL_COSTED_PERCENT = 90
 
 
 def _scaled(value: float, unit: str, factor: float = 1) -> str:
@@ -25,3 +19,16 @@ def _scaled(value: float, unit: str, factor: float = 1) -> str:
 show_flops = or_missing(partial(_scaled, unit="FLOP"))
 show_flop_rate = or_missing(partial(_scaled, unit="FLOP/s", factor=1e9))
 show_bandwidth = or_missing(partial(_scaled, unit="B/s", factor=1e9))
+
+
+def throughput_facts(run: dict[str, Any]) -> str:
+    """For a row of `Overview.runs`."""
+    if run["flops_per_step"] is None:
+        return "FLOPs and MFU are unknown: no op has a count, and there is no HLO to work one out from."
+    facts = f"{show_flops(run['flops_per_step'])} a step and device"
+    if run["teraflops_per_second"] is not None:
+        mfu = "unknown without --peak-teraflops" if run["mfu_percent"] is None else show_percent(run["mfu_percent"])
+        facts += f", {show_flop_rate(1e3 * run['teraflops_per_second'])}, MFU {mfu}"
+    if run["costed_percent"] < WELL_COSTED_PERCENT:
+        return f"At least {facts}: FLOPs are known for only {run['costed_percent']:.0f}% of the compute time."
+    return f"{facts}."

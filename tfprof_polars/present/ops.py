@@ -3,14 +3,12 @@
 import polars as pl
 from rich.console import Console
 
-from tfprof_polars.analyses.layers import GROUPINGS, unnamed
+from tfprof_polars.analyses.layers import GROUPINGS, NAMING_HINTS, unnamed
 from tfprof_polars.analyses.rankings import IDLE
 from tfprof_polars.present.analyses import sections
-from tfprof_polars.present.costs import NAMING_HINTS, show_bandwidth, show_flop_rate
+from tfprof_polars.present.costs import WELL_COSTED_PERCENT, show_bandwidth, show_flop_rate
 from tfprof_polars.present.terminal import Column, heading, names, note, numbers, print_columns
 from tfprof_polars.present.text import show_count, show_percent, show_ps, words
-
-_WELL_COSTED_PERCENT = 90
 
 
 def print_ops(out: Console, ranking: pl.DataFrame, by: str, top: int) -> None:
@@ -67,5 +65,5 @@ def _print_gaps(out: Console, rows: pl.DataFrame) -> None:
         return
     if not rated["bound_by"].count():
         note(out, "The file gives no peaks for the device, so what bounds each row is unknown.")
-    if (rows["costed_percent"] < _WELL_COSTED_PERCENT).any():
+    if (rows["costed_percent"] < WELL_COSTED_PERCENT).any():
         note(out, "Some ops have unknown FLOPs. Rates leave them out, and are not given where they are most of a row.")

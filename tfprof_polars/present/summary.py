@@ -9,6 +9,7 @@ from rich.console import Console
 
 from tfprof_polars.analyses.overview import Overview
 from tfprof_polars.present import terminal
+from tfprof_polars.present.costs import throughput_facts
 from tfprof_polars.present.terminal import heading, names, note, numbers, print_columns
 from tfprof_polars.present.text import plural, show_count, show_fraction, show_ms, show_percent, show_ps, words
 from tfprof_polars.present.wall_time import print_categories, print_kinds, print_lead
@@ -16,6 +17,7 @@ from tfprof_polars.present.wall_time import print_categories, print_kinds, print
 _RUNS_IN_FULL = 2
 _DEVICES_BY_NAME = 6
 _MOST_FINDINGS = 4
+_WIDE = 100
 _NOTABLE_IMBALANCE = 0.1
 
 
@@ -85,6 +87,8 @@ def _print_run(out: Console, overview: Overview) -> None:
         print_categories(out, overview.wall_time)
         out.print()
         heading(out, "Input", input_facts(run))
+        if run["costed_percent"] is not None:
+            heading(out, "Compute", throughput_facts(run))
     elif run["step_source"]:
         heading(out, "Step time", "unknown: no step is complete" + " on all hosts" * (run["hosts"] > 1))
     for fact in communication_facts(overview.communication):
@@ -99,11 +103,13 @@ def _print_run(out: Console, overview: Overview) -> None:
     sides = overview.ops.partition_by("side")
     for ops in sides:
         top = ops.head(3 if len(sides) > 1 and ops["side"][0] == "host" else 5)
+        has_origins = bool(top["origin"].count())
         out.print()
         columns = [
             names(f"top {ops['side'][0]} ops ({top.height} of {ops.height:,})", top["name"]),
+            *[names("from", top["origin"])] * has_origins,
             names("type", top["op_type"]),
-            numbers("calls", top["occurrences"], show_count),
+            *[numbers("calls", top["occurrences"], show_count)] * (not has_origins or out.width >= _WIDE),
             numbers("self time", top["self_time_ps"], show_ps),
             numbers("of ops", top["percent"], show_percent),
         ]

@@ -32,6 +32,12 @@ def is_collective(
     return pl.any_horizontal(shows)
 
 
+def is_collective_primitive(op_type: pl.Expr) -> pl.Expr:
+    """Whether a JAX op is itself one. A collective that the partitioner made bears the name of the op that it feeds."""
+    spellings = [*(kind.replace("-", "_") for kind in KINDS), *filter(None, KINDS.values())]
+    return op_type.str.contains(f"^({'|'.join(spellings)})(_invariant|2)?$")
+
+
 def is_between_slices(text: pl.Expr) -> pl.Expr:
     """From an instruction as XLA prints it. Megascale sends and receives through the host, like a host callback."""
     return text.str.contains(_BETWEEN_SLICES, literal=True)

@@ -9,6 +9,7 @@ import numpy as np
 from tfprof_polars.columns.arrays import Array
 from tfprof_polars.formats.hlo.lists import follow, measure
 from tfprof_polars.formats.hlo.program import Program
+from tfprof_polars.ingest.backends.xla import CONTROL_FLOW
 from tfprof_polars.ingest.hlo import opcodes
 
 _MOST_VIEWS = 3  # Of bitcasts and tuples in a row.
@@ -27,7 +28,7 @@ def count_bytes(program: Program) -> Array:
         root >= 0, measure(written, root), size[fusions]
     )
     moved[program.has_opcode(opcodes.FREE)] = 0
-    moved[program.has_opcode([*opcodes.CONTROL_FLOW, *opcodes.HALVES])] = np.nan
+    moved[program.has_opcode([*CONTROL_FLOW, *opcodes.HALVES])] = np.nan
     return moved
 
 

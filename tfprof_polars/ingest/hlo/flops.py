@@ -11,6 +11,7 @@ import numpy as np
 from tfprof_polars.columns.arrays import Array, Longs
 from tfprof_polars.formats.hlo.lists import Lists, measure, numbers
 from tfprof_polars.formats.hlo.program import Program
+from tfprof_polars.ingest.backends.xla import CONTROL_FLOW
 from tfprof_polars.ingest.hlo import opcodes, products
 
 Rule = Callable[[Program, Longs], Array | float]
@@ -62,7 +63,7 @@ _OWN: dict[tuple[str, ...], Rule] = {
     ("ragged-dot",): products.ragged_dot,
     ("convolution",): products.convolution,
     ("custom-call",): _library_call,
-    ("all-reduce", "all-reduce-start"): _all_inputs,
+    opcodes.SUMS: _all_inputs,
     ("sort",): _sort,
 }
 # How often an instruction runs the computation that it calls.
@@ -88,7 +89,7 @@ def count_flops(program: Program) -> Array:
             if (is_open := np.isnan(flops[callers])).all():
                 break
             callers = callers[is_open]
-    flops[program.has_opcode(opcodes.CONTROL_FLOW)] = np.nan  # The ops of their bodies are counted as they run.
+    flops[program.has_opcode(CONTROL_FLOW)] = np.nan  # The ops of their bodies are counted as they run.
     return flops
 
 

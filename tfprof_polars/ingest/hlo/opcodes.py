@@ -1,8 +1,9 @@
 """The families of HLO's opcodes."""
 
+from tfprof_polars.ingest.backends.collectives import KINDS
+
 DEEPEST_CALL = 16  # Of fusions, reducers and asynchronous wrappers within one another.
 
-CONTROL_FLOW = ("while", "conditional", "call")
 WRAPPERS = ("fusion", "call", "async-start")  # They stand for the one computation that they call.
 PRODUCTS = ("dot", "ragged-dot", "scaled-dot", "convolution")
 LIBRARY_DOT = r"^__cublas\$(gemm|lt\$matmul(\$(f8|mx))?)$"
@@ -30,16 +31,14 @@ TRANSCENDENTAL = (
     "tanh",
 )
 SLICES = ("slice", "dynamic-slice", "gather")
-UPDATES = ("dynamic-update-slice", "scatter")
 HALVES = (
-    *("copy-start", "copy-done", "all-gather-start", "all-gather-done", "all-reduce-start", "all-reduce-done"),
-    *("collective-permute-start", "collective-permute-done", "async-start", "async-update", "async-done"),
-    *("send", "send-done", "recv", "recv-done"),
+    *(f"{whole}-{half}" for whole in ("copy", "async", *KINDS) for half in ("start", "done")),
+    *("async-update", "send", "send-done", "recv", "recv-done"),
 )
+SUMS = ("all-reduce", "all-reduce-start")
 MOVEMENT = (
     *("broadcast", "concatenate", "copy", "dynamic-reshape", "iota", "pad", "reshape", "reverse", "transpose"),
-    *("all-gather", "reduce-scatter", "all-to-all", "ragged-all-to-all", "collective-permute", "collective-broadcast"),
     *("infeed", "outfeed", "partition-id", "replica-id", "get-dimension-size", "set-dimension-size"),
     *("rng", "rng-bit-generator", "rng-get-and-update-state", "dynamic-update-slice", *SLICES),
-    *(half for half in HALVES if half not in ("all-reduce-start", "async-start")),
+    *(opcode for opcode in (*KINDS, *HALVES) if opcode not in (*SUMS, "async-start")),
 )

@@ -36,6 +36,7 @@ def with_own_instructions(ops: pl.DataFrame, origins: pl.DataFrame, modules: Mod
         likeness=pl.when(pl.col("opcode") == "fusion").then(likeness).otherwise(_OTHER),
     )
     key = ["hlo_module_id", "kernel"]
+    nodes = nodes.with_columns(pl.col("kernel").str.strip_suffix(".kd"))  # ROCm's ending.
     nodes = nodes.join(classes.unique(key, keep="none"), on=key, how="left")
     placed = pl.DataFrame(
         list(_by_schedule(nodes.drop_nulls("graph_node"), classes, modules)),

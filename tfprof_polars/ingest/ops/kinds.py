@@ -3,7 +3,7 @@
 import polars as pl
 
 from tfprof_polars.ingest.backends import backends, xla
-from tfprof_polars.ingest.backends.collectives import KINDS
+from tfprof_polars.ingest.backends.collectives import is_collective_primitive, with_collective_kinds
 from tfprof_polars.ingest.backends.host import host_category
 from tfprof_polars.ingest.hlo.modules import Modules
 from tfprof_polars.ingest.hlo.sources import LIBRARY_FILE
@@ -29,12 +29,6 @@ _COLUMNS = pl.Schema(
 )
 
 
-# JAX's own collectives. One that the partitioner made bears the name of the op that it feeds.
-_JAX_COLLECTIVES = (
-    r"^(psum|pmax|pmin|pmean|ppermute|pbroadcast|psend|precv|all_gather|(ragged_)?all_to_all|reduce_scatter)"
-)
-
-
 def describe_ops(kinds: pl.DataFrame, modules: Modules) -> pl.DataFrame:
     """A row for each kind, with the columns of `ops` that it fixes. `side` is NULL where it is no op.
 
@@ -45,10 +39,8 @@ def describe_ops(kinds: pl.DataFrame, modules: Modules) -> pl.DataFrame:
     parts = [conform(backend.ops(kinds), _COLUMNS) for backend in backends() if backend.runs in present]
     ops = pl.concat(parts).unique("kind", keep="first")
     events = kinds.select(event_name="name", graph_node=stat("cuda_graph_node_id"))[ops["kind"]]
-    ops = _with_costs(_with_jax_types(_with_layers(_with_origins(ops.hstack(events), modules)))).select(
-        _COLUMNS.names()
-    )
-    ops = kinds.select("kind").join(ops, on="kind", how="left", maintain_order="left")
+    ops = _with_origins(ops.hstack(events), modules).pipe(_with_layers).pipe(_with_jax_types).pipe(_with_costs)
+    ops = kinds.select("kind").join(ops[_COLUMNS.names()], on="kind", how="left", maintain_order="left")
     has_streams = Role.STREAM in kinds["role"]
     on_host = kinds.select(pl.when(on(Role.HOST)).then(host_category(has_streams=has_streams))).to_series()
     category = pl.coalesce("category", on_host)
@@ -113,16 +105,11 @@ def _with_jax_types(ops: pl.DataFrame) -> pl.DataFrame:
     op_type, is_collective = pl.col("op_type"), pl.col("category") == "collectives"
     is_jax = pl.col("instruction").is_not_null() & ~pl.col("is_tensorflow").fill_null(False)
     is_jax &= ~op_type.str.contains("^[A-Z_]").fill_null(False)
-    named_kind = pl.concat_str("hlo_category", "instruction", separator=" ", ignore_nulls=True).str.extract(
-        rf"\b({'|'.join(KINDS)})"
-    )
-    kind = pl.when(is_collective).then(pl.coalesce("collective_kind", "collective_kind_hlo", named_kind))
-    return ops.with_columns(
-        collective_kind=kind,
-        op_type=pl.when(
-            is_jax & is_collective & ~op_type.str.contains(_JAX_COLLECTIVES) & pl.col("framework_op").is_not_null()
-        )
-        .then(pl.coalesce(kind, "hlo_category", pl.lit("collective")))
+    is_misnamed = is_collective & pl.col("framework_op").is_not_null() & ~is_collective_primitive(op_type)
+    ops = ops.with_columns(pl.coalesce("collective_kind", pl.when(is_collective).then("collective_kind_hlo")))
+    return with_collective_kinds(ops).with_columns(
+        op_type=pl.when(is_jax & is_misnamed)
+        .then(pl.coalesce("collective_kind", pl.lit("collective")))
         .when(is_jax & ~is_collective & pl.col("holds_dot"))
         .then(pl.lit("dot_general"))
         .otherwise(op_type),
