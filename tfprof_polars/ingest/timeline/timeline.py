@@ -102,6 +102,10 @@ class Timeline:
                 self._own[name] = Sparse(events, values)
             return self._own[name]
 
+    def set_sparse(self, name: str, values: Sparse) -> None:
+        """An own stat that the file lacks and a backend worked out."""
+        self._own[name] = values
+
     def has(self, name: str) -> bool:
         return len(self.sparse(name).events) > 0
 

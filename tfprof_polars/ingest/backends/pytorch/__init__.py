@@ -19,6 +19,7 @@ from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.ingest.timeline.vocabulary import Stat
 
 _OF_GPU = ["kind", "side", "device", "kernel", "category", "fallback_type", "registers", "shared_bytes"]
+_NO_ROOFLINE = ["host_to_device", "output", "collectives"]
 
 
 class PyTorch(Backend):
@@ -42,33 +43,24 @@ class PyTorch(Backend):
         if "is_inner" not in kinds.columns:
             return pl.DataFrame(schema={"kind": pl.UInt32})
         own = kinds.filter(pl.col("is_inner").is_not_null())
-        on_host = own.filter(~names.IS_DEVICE_WORK.fill_null(False)).select(
-            "kind", side=pl.lit("host"), device="device"
-        )
-        ops = pl.concat([on_host, _kernels(own.filter(names.IS_DEVICE_WORK))], how="diagonal")
+        is_kernel = names.IS_DEVICE_WORK.fill_null(False)
+        on_host = own.filter(~is_kernel).select("kind", "device", side=pl.lit("host"))
+        ops = pl.concat([on_host, _kernels(own.filter(is_kernel))], how="diagonal")
         own = kinds[ops["kind"]]
-        is_collective = (ops["category"] == "collectives").fill_null(False) | own.select(
-            names.IS_HOST_COLLECTIVE
-        ).to_series()
+        is_collective = own.select(names.IS_HOST_COLLECTIVE | (ops["category"] == "collectives")).to_series()
+        op = pl.coalesce(pl.when(is_collective).then(kinds["name"][own["call_kind"]]), kinds["name"][own["op_kind"]])
         frame = kinds["name"][own["source_kind"]].str.extract_groups(names.FRAME).struct
-        call = pl.when(is_collective).then(kinds["name"][own["call_kind"]])
-        op = pl.coalesce(call, kinds["name"][own["op_kind"]])
-        # The host ops of a GPU's program only launch the work.
-        does_work = (pl.col("side") == "device") | (~own["is_inner"] & ("device" not in ops["side"]))
-        costs = [pl.when(does_work).then(column).alias(column.name) for column in describe_costs(kinds)[own["op_kind"]]]
         ops = ops.with_columns(
-            *costs,
             *own["layer", "phase"],
+            *_costs(kinds, own, ops["category"]),
             framework_op=op,
             op_type=op,
             scope=own["layer"],
             source_file=frame.field("file"),
             source_line=frame.field("line").cast(pl.Int64, strict=False),
-        ).with_columns(cost_source=pl.when(pl.col("flops").is_not_null()).then(pl.lit("model")))
-        own = own.filter(is_collective)
-        group = kinds["sole_group"][0]
-        collectives = describe_collectives(own, kinds[own["parameters_kind"]], kinds[own["call_kind"]], group)
-        return ops.join(collectives.with_columns(own["kind"]), on="kind", how="left", maintain_order="left")
+        )
+        collectives = describe_collectives(kinds, own.filter(is_collective))
+        return ops.join(collectives, on="kind", how="left", maintain_order="left")
 
     def links(self, timeline: Timeline) -> list[tuple[Ends, Ends]]:
         """Autograd and Gloo work on threads of their own, for the step that is under way.
@@ -92,6 +84,16 @@ class PyTorch(Backend):
 
 
 BACKEND = PyTorch()
+
+
+def _costs(kinds: pl.DataFrame, own: pl.DataFrame, category: pl.Series) -> pl.DataFrame:
+    """The host ops of a GPU's program only launch the work, and a copy between host and device has no roofline."""
+    is_on_cpu = ~pl.col("is_inner") & (not kinds.select(names.SHOWS_GPU.any()).item())
+    does_work = own.select(
+        pl.when(names.IS_DEVICE_WORK).then(~category.is_in(_NO_ROOFLINE).fill_null(False)).otherwise(is_on_cpu)
+    )
+    costs = describe_costs(kinds)[own["op_kind"]].select(pl.when(does_work.to_series()).then(pl.all()))
+    return costs.with_columns(cost_source=pl.when(pl.col("flops").is_not_null()).then(pl.lit("model")))
 
 
 def _kernels(kinds: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,6 @@
 """The kind, group and size of PyTorch's collectives."""
 
-from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
@@ -29,35 +28,54 @@ OWN_KERNELS = (
 )
 
 
-def describe_collectives(
-    own: pl.DataFrame, parameters: pl.DataFrame, calls: pl.DataFrame, sole_group: int | None
-) -> pl.DataFrame:
-    """The three frames have a row of kinds for each collective: its own, and those of the `record_param_comms` op
-    and the `nccl:` annotation around its launch. `sole_group` is the job's size, if it has only one process group.
-    """
-    facts = own.select(
-        "name",
-        calls["name"].alias("call"),
-        *(calls[f"stat.{name}"] for name in (Arg.INPUT_DIMS, Arg.INPUT_TYPES)),
-        *(pl.coalesce(stat(name), parameters[f"stat.{name}"]) for name in _STATED),
-    )
-    rows = [_describe(row[0], row[1], Inputs(row[2], row[3], None), row[4:], sole_group) for row in facts.iter_rows()]
-    return pl.DataFrame(rows, _COLUMNS, orient="row")
+class _Stated(NamedTuple):
+    name: str | None
+    count_in: int | None
+    count_out: int | None
+    element_type: str | None
+    group: int | None
+
+
+def describe_collectives(kinds: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+    """A row for each of the `own` kinds, from its stats and those of the host's events around its launch."""
+    parameters, calls, operators = (kinds[own[f"{name}_kind"]] for name in ("parameters", "call", "operator"))
+    shapes = [f"stat.{name}" for name in (Arg.INPUT_DIMS, Arg.INPUT_TYPES)]
+    stated = own.select(pl.coalesce(stat(name), parameters[f"stat.{name}"]) for name in _STATED)
+    rows = [
+        _describe([name, call], _Stated(*facts), Inputs(*of_call, None), Inputs(*of_operator, None), sole_group)
+        for (name, sole_group), call, facts, of_call, of_operator in zip(
+            own["name", "sole_group"].rows(),
+            calls["name"],
+            stated.rows(),
+            calls[shapes].rows(),
+            operators[shapes].rows(),
+            strict=True,
+        )
+    ]
+    return pl.DataFrame(rows, _COLUMNS, orient="row").with_columns(own["kind"])
 
 
 def _describe(
-    name: str, call: str | None, inputs: Inputs, stated: tuple[Any, ...], sole_group: int | None
+    names: list[str | None], stated: _Stated, call: Inputs, operator: Inputs, sole_group: int | None
 ) -> tuple[str | None, int | None, int | None]:
-    stated_name, count_in, count_out, type_name, group = stated
-    names = [text.partition("<")[0].lower().replace("_", "") for text in (stated_name, call, name) if text]
-    kind = next((kind for text in names for word, kind in _KINDS.items() if word in text), None)
-    group = group or sole_group
-    size = None
-    if count_in is not None and (width := element(type_name)[1]):
-        size = width * (count_in if kind == "all-to-all" else max(count_in, count_out or 0))
+    texts = [text.partition("<")[0].lower().replace("_", "") for text in (stated.name, *names[::-1]) if text]
+    kind = next((kind for text in texts for word, kind in _KINDS.items() if word in text), None)
+    whole_and_shard = sorted(_sizes(operator), reverse=True)[:2] if kind in ("all-gather", "reduce-scatter") else []
+    shards = whole_and_shard[0] // whole_and_shard[1] if len(whole_and_shard) == 2 and whole_and_shard[1] else None
+    group = stated.group or shards or sole_group
+    if stated.count_in is not None and (width := element(stated.element_type)[1]):
+        counts = [stated.count_in] if kind == "all-to-all" else [stated.count_in, stated.count_out or 0]
+        size: int | None = width * max(counts)
     else:
-        with suppress(LookupError, ValueError):
-            size = inputs.bytes(0)
-        if kind == "all-gather":  # The annotation has only this rank's shard.
-            size = size and group and size * group
-    return kind, group, size if size is None or 0 <= size < 1 << 62 else None
+        size = next(iter(_sizes(call) or _sizes(operator)), None)
+        if kind == "all-gather":  # The call has only this rank's shard.
+            size = whole_and_shard[0] if shards else size and group and size * group
+    size, group = (None if value is None or not 0 <= value < 1 << 62 else value for value in (size, group))
+    return kind, group, size
+
+
+def _sizes(inputs: Inputs) -> list[int]:
+    try:
+        return [inputs.bytes(position) or 0 for position in inputs.tensors()]
+    except ValueError:
+        return []

@@ -7,7 +7,10 @@ from tfprof_polars.columns.arrays import Indices, unset
 from tfprof_polars.columns.distinct import distinct_rows
 from tfprof_polars.columns.gathering import follow
 from tfprof_polars.columns.series import positions, table
+from tfprof_polars.formats.projection import Sparse
+from tfprof_polars.ingest.backends.collectives import is_collective
 from tfprof_polars.ingest.backends.pytorch import names
+from tfprof_polars.ingest.backends.pytorch.collectives import OWN_KERNELS
 from tfprof_polars.ingest.backends.pytorch.costs import HAS_MODEL
 from tfprof_polars.ingest.backends.pytorch.scopes import PHASES, enclosing, find_places
 from tfprof_polars.ingest.timeline import links
@@ -19,6 +22,7 @@ from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
 
 _NAME = pl.col("name")
 _IS_PARAMETERS = names.IS_OP & named("record_param_comms")
+_IS_OPERATOR = names.IS_OP & _NAME.str.contains("^(c10d|symm_mem)::")
 _IS_WRAPPER = names.IS_AUTOGRAD_CALL | names.IS_COMPILED_CALL | _IS_PARAMETERS
 _IS_GRAPH_LAUNCH = _NAME.str.contains("^(cu|cuda|hip)GraphLaunch")
 _ONLY_ALLOCATES = _NAME.str.contains(r"^aten::((new_)?empty\w*|resize_(as_)?)$")
@@ -28,7 +32,8 @@ def add_contexts(timeline: Timeline) -> None:
     """The new columns of `kinds` are `layer`, `phase`, and these, which name another kind:
 
     `op_kind`, the op that it is or that launched it; `source_kind`, the user's frame; and for a collective,
-    `call_kind` and `parameters_kind`. `is_inner` marks a host op whose cost an op around it already has.
+    `call_kind` (`nccl:all_reduce`), `parameters_kind` (`record_param_comms`) and `operator_kind`
+    (`c10d::allreduce_`). `is_inner` marks a host op whose cost an op around it already has.
     """
     ops, work = timeline.select(names.IS_OP | names.IS_HOST_COLLECTIVE), timeline.select(on(Role.STREAM))
     launches = links.find_launches(timeline)
@@ -40,9 +45,12 @@ def add_contexts(timeline: Timeline) -> None:
     is_graph = timeline.are(_IS_GRAPH_LAUNCH, np.maximum(launches, 0)) & (launches >= 0)
     is_wrapped = timeline.are(_IS_WRAPPER, np.maximum(launchers, 0))
     costed = enclosing(timeline, timeline.select(names.IS_OP & HAS_MODEL), timeline.parent[ops])
+    launchers[is_graph | is_wrapped] = -1
+    calls = enclosing(timeline, timeline.select(names.IS_COLLECTIVE), sites)
     related = {
-        "op_kind": np.concatenate([ops, np.where(is_graph | is_wrapped, -1, launchers)]),
-        "call_kind": enclosing(timeline, timeline.select(names.IS_COLLECTIVE), sites),
+        "op_kind": np.concatenate([ops, launchers]),
+        "call_kind": calls,
+        "operator_kind": enclosing(timeline, timeline.select(_IS_OPERATOR), sites),
         "parameters_kind": enclosing(timeline, timeline.select(_IS_PARAMETERS), sites),
     }
     kinds = {name: follow(timeline.kind, others) for name, others in related.items()} | {"source_kind": places.source}
@@ -55,6 +63,11 @@ def add_contexts(timeline: Timeline) -> None:
         is_inner=is_inner[first],
     )
     timeline.split_kinds(events, first, context, described)
+    # The kernels of one op are one execution of it. Each collective is one of its own.
+    is_alone = (launchers < 0) | timeline.are(
+        pl.col("name").str.contains(OWN_KERNELS) | is_collective(kernel=_NAME), work
+    )
+    timeline.set_sparse(Stat.SCOPE_RANGE_ID, Sparse(work, np.where(is_alone, work, launchers).astype(np.int64)))
 
 
 def name_allocations(timeline: Timeline) -> None:

@@ -34,6 +34,7 @@ IS_USERS_FRAME = IS_FRAME & _NAME.str.contains(FRAME) & ~_NAME.str.contains(_LIB
 IS_LOADER = _NAME.str.contains(r"^enumerate\(Data(Loader|Pipe)\)#")
 IS_COLLECTIVE = IS_ANNOTATION & _NAME.str.contains(r"^(nccl|gloo|xccl|mpi|ucc):")
 IS_HOST_COLLECTIVE = IS_ANNOTATION & _NAME.str.contains(r"^(gloo|mpi):")
+SHOWS_GPU = IS_DEVICE_WORK | IS_DRIVER_CALL | _NAME.str.starts_with("nccl:")
 IS_COMPILED_CALL = _NAME.str.contains(
     r"^(## Call CompiledFxGraph|Torch-Compiled Region|TorchDynamo Cache Lookup|CompiledFunction(Backward)?$"
     r"|Pregraph bytecode|AOTDispatcher Runtime Wrapper)"

@@ -67,11 +67,13 @@ def find_places(timeline: Timeline, events: Indices) -> Places:
         [_RECOMPUTE, _BACKWARD, _FORWARD],
         -1,
     )
-    is_inherited = (phase == _BACKWARD) & (origin >= 0)
     inherited = follow(path_of, follow(scope_of, origin))
     has_own = lies_in(layers.is_not_null().to_list())
     layer = np.where((node >= 0) & ~has_own, inherited, path)
-    frame = enclosing(timeline, timeline.select(names.IS_USERS_FRAME), np.where(is_inherited, origin, events))
+    # A backward op was caused by its forward op's line. A rerun may have a line of its own.
+    frames = timeline.select(names.IS_USERS_FRAME)
+    own, caused = enclosing(timeline, frames, np.concatenate([events, origin])).reshape(2, -1)
+    frame = np.where((caused >= 0) & ((phase == _BACKWARD) | (own < 0)), caused, own)
     return Places(layer, phase.astype(np.int32), follow(timeline.kind, frame), layers)
 
 
