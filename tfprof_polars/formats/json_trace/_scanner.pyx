@@ -8,6 +8,7 @@ An *item* is an event or another member of the document. One that a block cuts i
 cimport cython
 from libc.stdint cimport INT64_MIN, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, strlen
+from libcpp.deque cimport deque
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
@@ -16,6 +17,7 @@ import numpy as np
 ctypedef const uint8_t* Cursor
 
 include "_tokens.pxi"
+include "_patterns.pxi"
 include "../wire/_distinct.pxi"
 
 cdef enum:
@@ -46,6 +48,7 @@ cdef class Scanner:
     cdef bint is_bare
     cdef readonly bint has_events
     cdef Distinct forms, texts, reals, keys
+    cdef Patterns patterns
     cdef int32_t describing_count  # The describing keys come first in `keys`.
     cdef vector[int32_t] fields  # Four numbers a row: form, type, key and text.
     cdef vector[string] members  # Keys and values in turn.
@@ -57,9 +60,8 @@ cdef class Scanner:
     # Of the current event:
     cdef vector[uint8_t] form  # For each field its type, the sizes of its key and text, and then those.
     cdef size_t form_size
-    cdef vector[int64_t] own_numbers
-    cdef Time start
-    cdef int64_t duration
+    cdef vector[Hole] holes
+    cdef deque[string] escaped_numbers
     cdef string key_room, text_room, json
     cdef int value_type
     cdef Text value
@@ -67,6 +69,7 @@ cdef class Scanner:
     def __init__(self, describing, int depth, int64_t longest):
         self.forms, self.texts, self.reals, self.keys = Distinct(), Distinct(), Distinct(), Distinct()
         self.levels, self.longest = depth, longest
+        self.patterns = Patterns()
         self.form.resize(256)
         for key in describing:
             self.keys.number(<bytes>key, len(key))
@@ -171,11 +174,26 @@ cdef class Scanner:
         self.value_type = NOTHING if equals(self.value, b"null") else OTHER
         return at
 
-    cdef Cursor read_event(self, Cursor at) except? NULL nogil:
+    cdef Cursor read_event(self, Cursor start) except? NULL nogil:
+        cdef Cursor end
+        cdef int32_t form
+        cdef int attempt
+        for attempt in range(2):
+            form = self.patterns.guess(attempt)
+            end = self.patterns.match(form, start, self.source.end, self.holes)
+            if end != NULL and self.keep_event(form):
+                return end
+        end = self.parse_event(start)
+        if end != NULL:
+            self.keep_event(self.number_form(start, end))
+        return end
+
+    cdef Cursor parse_event(self, Cursor at) except? NULL nogil:
         cdef Text key
         cdef Cursor first = skip_space(at + 1, self.source.end)
-        self.form_size, self.start, self.duration = 0, Time(INT64_MIN, 0), INT64_MIN
-        self.own_numbers.clear()
+        self.form_size = 0
+        self.holes.clear()
+        self.escaped_numbers.clear()
         at = first
         while not is_next(at, self.source.end, c'}'):
             at = self.read_key(at, &key, at == first)
@@ -190,7 +208,6 @@ cdef class Scanner:
             if at == NULL:
                 return NULL
             at = skip_space(at, self.source.end)
-        self.keep_event()
         return at + 1
 
     cdef Cursor read_arguments(self, Cursor at) except? NULL nogil:
@@ -209,20 +226,25 @@ cdef class Scanner:
         return at + 1
 
     cdef inline int note_head(self, Text key) except -1 nogil:
-        cdef Time time
         if equals(key, b"ts") or equals(key, b"dur"):
             if self.value_type == NUMBER or is_number(self.value):
-                time = to_time(self.value)
-                if key.size == 2:
-                    self.start = time
-                else:
-                    time.microseconds = max(-MOST_DURATION_US, min(time.microseconds, MOST_DURATION_US))
-                    self.duration = time.microseconds * 1000000 + time.picoseconds
+                self.add_hole(START_HOLE if key.size == 2 else DURATION_HOLE)
         elif (
             equals(key, b"ph") or equals(key, b"cat") or equals(key, b"name")
             or equals(key, b"pid") or equals(key, b"tid")
         ):
             self.add_field(HEAD, key, self.value)
+        elif self.value_type == NUMBER:
+            self.add_hole(UNUSED_HOLE)
+        return 0
+
+    cdef inline int add_hole(self, int kind) except -1 nogil:
+        """The digits of a string with escapes lie in a room that the next such string takes, so they are moved."""
+        cdef Text number = self.value
+        if number.start == <Cursor>self.text_room.data():
+            self.escaped_numbers.push_back(self.text_room)
+            number = text_of(self.escaped_numbers.back())
+        self.holes.push_back(Hole(number, kind))
         return 0
 
     cdef inline int note_argument(self, Text key) except -1 nogil:
@@ -233,11 +255,11 @@ cdef class Scanner:
         if self.value_type != NUMBER and not is_quoted:
             return self.add_field(TEXT, key, value)
         cdef bint is_integer = to_integer(value, &number)
-        if is_quoted and not is_integer and memchr(value.start, c'.', value.size) == NULL:
+        if is_quoted and not is_integer and not has_point(value):
             return self.add_field(TEXT, key, value)
         if self.keys.number(key.start, key.size) < self.describing_count:
             return self.add_field(FIXED_INT if is_integer else FIXED_REAL, key, value)
-        self.own_numbers.push_back(number if is_integer else self.reals.number(value.start, value.size))
+        self.add_hole(INT_HOLE if is_integer else QUOTED_REAL_HOLE if is_quoted else REAL_HOLE)
         return self.add_field(INT if is_integer else REAL, key, Text(value.start, 0))
 
     cdef inline int add_field(self, uint8_t field_type, Text key, Text text) except -1 nogil:
@@ -254,12 +276,14 @@ cdef class Scanner:
         self.form_size = size
         return 0
 
-    cdef int keep_event(self) except -1 nogil:
+    cdef int32_t number_form(self, Cursor start, Cursor end) except -1 nogil:
         cdef size_t known = self.forms.texts.size()
         cdef int32_t form = self.forms.number(self.form.data(), self.form_size)
+        if self.forms.texts.size() == known:
+            return form
         cdef Cursor at = self.form.data()
         cdef uint32_t key_size, text_size
-        while self.forms.texts.size() > known and at < self.form.data() + self.form_size:
+        while at < self.form.data() + self.form_size:
             memcpy(&key_size, at + 1, 4)
             memcpy(&text_size, at + 5, 4)
             self.fields.push_back(form)
@@ -267,9 +291,36 @@ cdef class Scanner:
             self.fields.push_back(self.texts.number(at + 9, key_size))
             self.fields.push_back(self.texts.number(at + 9 + key_size, text_size))
             at += 9 + key_size + text_size
+        self.patterns.add(start, end, self.holes)
+        return form
+
+    cdef bint keep_event(self, int32_t form) except -1 nogil:
+        """Unless a number is not of its hole's kind, which makes it an event of another form."""
+        cdef Time start = Time(INT64_MIN, 0), length
+        cdef int64_t duration = INT64_MIN, value = 0
+        cdef size_t index, kept = self.numbers.size()
+        cdef Text number
+        cdef int kind
+        cdef bint is_integer
+        for index in range(self.holes.size()):
+            number, kind = self.holes[index].number, self.holes[index].kind
+            if kind == START_HOLE:
+                start = to_time(number)
+            elif kind == DURATION_HOLE:
+                length = to_time(number)
+                duration = max(-MOST_DURATION_US, min(length.microseconds, MOST_DURATION_US)) * 1000000
+                duration += length.picoseconds
+            elif kind != UNUSED_HOLE:
+                is_integer = to_integer(number, &value)
+                if is_integer != (kind == INT_HOLE) or (kind == QUOTED_REAL_HOLE and not has_point(number)):
+                    self.numbers.resize(kept)
+                    return False
+                if kind != INT_HOLE:
+                    value = self.reals.number(number.start, number.size)
+                self.numbers.push_back(value)
         self.form_column.push_back(form)
-        self.microseconds.push_back(self.start.microseconds)
-        self.picoseconds.push_back(self.start.picoseconds)
-        self.durations.push_back(self.duration)
-        self.numbers.insert(self.numbers.end(), self.own_numbers.begin(), self.own_numbers.end())
-        return 0
+        self.microseconds.push_back(start.microseconds)
+        self.picoseconds.push_back(start.picoseconds)
+        self.durations.push_back(duration)
+        self.patterns.learn(form)
+        return True

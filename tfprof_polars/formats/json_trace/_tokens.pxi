@@ -170,6 +170,10 @@ cdef inline bint is_number(Text text) noexcept nogil:
     return text.size and skip_number(text.start, text.start + text.size) == text.start + text.size
 
 
+cdef inline bint has_point(Text number) noexcept nogil:
+    return memchr(number.start, c'.', number.size) != NULL
+
+
 cdef Cursor skip_word(Input* source, Cursor at) noexcept nogil:
     """JSON's three words, and the three that Python writes for floats that are not finite."""
     cdef const char* words[6]
@@ -207,7 +211,19 @@ cdef inline bint to_integer(Text number, int64_t* value) noexcept nogil:
     return not is_negative or magnitude <= <uint64_t>1 << 63
 
 
-cdef Time to_time(Text number) noexcept nogil:
+cdef inline Time to_time(Text number) noexcept nogil:
+    """A whole number of microseconds or nanoseconds, as PyTorch writes them, takes one pass."""
+    cdef int64_t whole = 0, nanoseconds = 0
+    cdef bint has_three_decimals = number.size > 4 and number.start[number.size - 4] == c'.'
+    cdef Text digits = Text(number.start, number.size - 4 * has_three_decimals)
+    if digits.size > 18 or number.start[0] == c'-' or not to_integer(digits, &whole):
+        return to_any_time(number)
+    if has_three_decimals and not to_integer(Text(digits.start + digits.size + 1, 3), &nanoseconds):
+        return to_any_time(number)
+    return Time(whole, nanoseconds * 1000)
+
+
+cdef Time to_any_time(Text number) noexcept nogil:
     """Microseconds, from their digits, rounded half up to a picosecond."""
     cdef Cursor end = number.start + number.size, first = number.start + (number.start[0] == c'-')
     cdef Cursor point = skip_digits(first, end), at
