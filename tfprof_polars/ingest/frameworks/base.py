@@ -43,6 +43,7 @@ class Framework:
     on_any_thread: ClassVar[pl.Expr] = NEVER  # The events that count on other threads too.
     loader_work: ClassVar[pl.Expr] = NEVER  # The events that make any other thread a loader's worker.
     loader_threads: ClassVar[str | None] = None  # A regular expression for the names of such threads.
+    repetitions: ClassVar[Sequence[pl.Expr]] = ()  # Events that come once a step, the surest sign first.
     function: ClassVar[pl.Expr] = pl.lit(None, pl.String)  # The user's function that an event calls.
     cause: ClassVar[pl.Expr] = pl.lit(None, pl.String)  # A better name for an event than its own.
     remedies: ClassVar[Mapping[str, str]] = {}  # By topic. runtime.py has every topic, for any framework.

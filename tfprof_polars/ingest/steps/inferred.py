@@ -1,6 +1,7 @@
 """Steps for a capture without markers: each runs from one repetition's start to the next."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, Longs, Mask, unset, where
 from tfprof_polars.columns.gathering import follow
+from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.ops.programs import with_openings
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.marked import Steps
@@ -72,6 +74,7 @@ def _find_repetition(timeline: Timeline, spans: OpSpans) -> Repetition | None:
         _core_modules,
         _xla_modules,
         _function_calls,
+        *(partial(_named_calls, is_call) for framework in frameworks() for is_call in framework.repetitions),
     ]
     fallback = None
     for find in finders:
@@ -140,3 +143,18 @@ def _function_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:
     calls = timeline.outermost(calls)
     calls = _dominant(timeline, calls, timeline.of_kinds(name, calls), timeline.duration[calls])
     return Repetition(timeline.of_kinds(name, calls[:1])[0], timeline.start[calls]) if len(calls) else None
+
+
+def _named_calls(is_call: pl.Expr, timeline: Timeline, _: OpSpans) -> Repetition | None:
+    """Of the outermost such events, those with most time whose names differ at most in their numbers."""
+    calls = timeline.outermost(timeline.placed(timeline.select(on(Role.HOST) & is_call)))
+    if len(calls) < 2:
+        return None
+    name = pl.col("name").str.replace_all(r"\d+", "N")
+    calls = _dominant(timeline, calls, timeline.of_kinds(name, calls), timeline.duration[calls])
+    if not len(calls):
+        return None
+    names = timeline.of_kinds(pl.col("name"), calls)
+    return Repetition(
+        names[0] if names.n_unique() == 1 else timeline.of_kinds(name, calls[:1])[0], timeline.start[calls]
+    )

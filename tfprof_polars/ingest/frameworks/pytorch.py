@@ -1,0 +1,82 @@
+"""PyTorch, as its own profiler records it."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import polars as pl
+
+from tfprof_polars.ingest.backends.pytorch import names
+from tfprof_polars.ingest.frameworks.base import Framework, Meaning, matching
+from tfprof_polars.ingest.timeline.timeline import Timeline
+
+_NAME = pl.col("name")
+# Each of these must have a value from the device before it can return.
+_FETCHES = matching(r"^aten::(item|_local_scalar_dense|is_nonzero|nonzero|equal|_unique2)$")
+_WAITS = matching(r"^(cu|cuda|hip)\w*Synchronize")
+_COMPILES = matching(
+    r"\((dynamo|inductor)_timed\)$|^(dynamo|entire_frame_compile|backend_compile|_compile\.compile_inner)$"
+    r"|^torch/_dynamo/convert_frame\.py\(\d+\): _compile$|^triton/compiler/compiler\.py\(\d+\): compile$"
+    r"|^(cu|hip)ModuleLoad|^(Runtime Triggered|Lazy Function) (Module )?Loading$"
+)
+_OWN_ANNOTATION = names.IS_ANNOTATION & matching(
+    r"^(Optimizer\.|DistributedDataParallel[.:]|FullyShardedDataParallel\.|FSDP::|DataParallel\.)"
+)
+_RUNS_BACKWARD = names.IS_FRAME & matching("^<built-in method run_backward ")
+_OPTIMIZER_STEP = names.IS_ANNOTATION & matching(r"^Optimizer\.step#")
+
+
+class PyTorch(Framework):
+    name = "pytorch"
+    precedence = 3  # Its events have a category, so it speaks of no other's.
+    traits = names.IS_PYTORCH
+    dispatches = names.IS_AUTOGRAD_CALL | names.IS_AUTOGRAD_NODE | names.IS_MODULE | _OPTIMIZER_STEP | names.IS_LOADER
+    loader_work = names.IS_PYTORCH & matching(r"^aten::_?pin_memory$|\): _pin_memory_loop$")
+    loader_threads = r"\(pt_data_(pin|worker)"
+    repetitions = (_OPTIMIZER_STEP, names.IS_LOADER, names.IS_ANNOTATION & ~names.IS_COLLECTIVE, names.IS_MODULE)
+    cause = (
+        pl.when(names.IS_LOADER)
+        .then(pl.lit("DataLoader"))
+        .when(names.IS_OP & matching("^aten::(item|_local_scalar_dense)$"))
+        .then(pl.lit("Tensor.item()"))
+        .when(names.IS_AUTOGRAD_CALL)
+        .then(_NAME.str.strip_prefix("autograd::engine::evaluate_function: "))
+        .when(_RUNS_BACKWARD)
+        .then(pl.lit("Tensor.backward()"))
+        .when(names.IS_FRAME)
+        .then(_NAME.str.replace(names.FRAME, "${function} (${file}:${line})").str.replace(r" of .* at 0x\w+>$", ">"))
+    )
+    remedies: ClassVar[Mapping[str, str]] = {
+        "input": "Give the DataLoader more num_workers, with persistent_workers=True and pin_memory=True.",
+        "user_code": "Make it faster, or let it run while the GPU works: move loading into the DataLoader's workers, "
+        "and put the model under torch.compile.",
+        "host_op": "Move it to the GPU, or into the DataLoader's workers; if it only launches kernels, use torch.compile.",
+        "overhead": "Put the model under torch.compile, and use a fused optimizer (fused=True).",
+        "launch": 'Use torch.compile(mode="reduce-overhead") or CUDA graphs, or a larger batch.',
+        "compile": "If it recurs, keep shapes fixed or pass dynamic=True to torch.compile (TORCH_LOGS=recompiles says "
+        "why); if it is warm-up, skip it with --steps.",
+        "to_device": "Set pin_memory=True in the DataLoader and copy with non_blocking=True, or send fewer bytes.",
+        "to_host": "Call .item() and .cpu() only every few steps, and add up metrics on the GPU.",
+        "unexplained": "Record with with_stack=True, or wrap the loader, logging and checkpoints in record_function.",
+        "eager": "Put the model under torch.compile.",
+        "markers": "give torch.profiler.profile a schedule, and call its step() after each step",
+    }
+
+    def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:
+        if not timeline.kinds_where(names.IS_PYTORCH).any():
+            return ()
+        has_gpu = bool(timeline.kinds_where(names.SHOWS_GPU).any())
+        return [
+            (names.IS_LOADER, Meaning.INPUT),
+            (names.IS_HOST_COLLECTIVE, Meaning.PEERS),
+            (_COMPILES, Meaning.COMPILE),
+            (_FETCHES & has_gpu, Meaning.SYNC),
+            (_WAITS, Meaning.WAIT),
+            (_RUNS_BACKWARD & has_gpu, Meaning.CALL),  # On a GPU, autograd's own thread does the work.
+            (names.IS_OP | names.IS_COLLECTIVE | names.IS_COMPILED_CALL | _OWN_ANNOTATION, Meaning.OP),
+            (names.IS_DRIVER_CALL, Meaning.RUNTIME),
+            (names.IS_ANNOTATION | names.IS_USERS_FRAME, Meaning.USER),
+            (names.IS_FRAME, Meaning.LIBRARY),
+        ]
+
+
+FRAMEWORK = PyTorch()
