@@ -1,7 +1,7 @@
 -- Where the wall time of each step of a run goes: that of its slowest host, in equal parts from each of its devices.
 -- A step's rows add up to its `wall_ps`. A profile without wall_time has its step breakdown here, and the rest unnamed.
 CREATE VIEW _run_wall_time AS
-WITH devices AS (
+WITH device_counts AS (
     SELECT profile_id, count(*) AS devices
     FROM device_utilization
     WHERE device <> 'host' AND NOT _is_helper(device)
@@ -9,7 +9,7 @@ WITH devices AS (
 ),
 timed AS (
     SELECT *, profile_id IN (SELECT profile_id FROM wall_summary) AS has_wall_time
-    FROM _slowest_hosts LEFT JOIN devices USING (profile_id)
+    FROM _slowest_hosts LEFT JOIN device_counts USING (profile_id)
     WHERE wall_ps IS NOT NULL
 )
 SELECT timed.run, run_step, kind, category, cause, origin, time_ps / coalesce(devices, 1) AS ps

@@ -1,11 +1,14 @@
 """Helpers for the tests of exports."""
 
 import tarfile
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from pathlib import Path
 
 import duckdb
-from builder import training
+from builder import rows, training
+
+import tfprof_polars as tp
+from tfprof_polars.batch import executors
 
 DAY_NS = 86_400 * 10**9
 NEW_YEAR_NS = 1_767_225_600 * 10**9  # 2026-01-01 in UTC.
@@ -36,3 +39,17 @@ def globbed(lake, table, columns="run"):
     """What a reader gets who knows nothing of tfprof."""
     with duckdb.connect() as connection:
         return connection.sql(f"select {columns} from '{lake}/{table}/*.parquet' order by all").fetchall()
+
+
+def exporter(tfprof, monkeypatch):
+    """Runs `tfprof export` for two short tables, without the cost of starting workers."""
+    monkeypatch.setattr(executors, "open_executor", lambda _count, jobs: nullcontext(executors.InProcess()))
+    return lambda source, target, *flags: tfprof("export", source, "-o", target, "--tables", "steps,ops", *flags)
+
+
+def steps_of(*sources, **options):
+    return rows(tp.load(*sources, **options), "select run, duration_ps from steps order by all")
+
+
+def labels_of(export):
+    return rows(tp.load(export), "select distinct run, key, value from labels order by all")

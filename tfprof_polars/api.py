@@ -17,6 +17,7 @@ from tfprof_polars.batch.export import export_loaded
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.inventory import Inventory
 from tfprof_polars.engine.opening import open_engine
+from tfprof_polars.engine.rules_in_use import rule_warnings
 from tfprof_polars.errors import QueryError
 from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.rules import read_rules
@@ -96,14 +97,11 @@ def load(
     locations = [from_user(source) for source in flat if isinstance(source, str | os.PathLike)]
     in_memory = [bytes(source) for source in flat if not isinstance(source, str | os.PathLike)]
     inventory = Inventory.of(locations).choosing(run, latest=latest)
-    engine = open_engine(
-        inventory,
-        Selection(device, steps),
-        ReadOptions(salvage, () if rules is None else read_rules(rules)),
-        in_memory=in_memory,
-    )
-    for failure in engine.failures:
-        warnings.warn(failure.message, stacklevel=2)
+    options = ReadOptions(salvage, () if rules is None else read_rules(rules))
+    engine = open_engine(inventory, Selection(device, steps), options, in_memory=in_memory)
+    asked = None if rules is None else options.rules
+    for message in (*(failure.message for failure in engine.failures), *rule_warnings(engine, asked=asked)):
+        warnings.warn(message, stacklevel=2)
     return Profiles(engine, inventory)
 
 

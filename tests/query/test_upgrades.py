@@ -1,5 +1,7 @@
 """How an edition's stored rows become today's tables."""
 
+import re
+
 import duckdb
 import pytest
 
@@ -96,3 +98,9 @@ def test_an_edition_is_outdated_by_older_rules_a_lacking_column_or_a_lacking_tab
     assert upgrade(["steps"], version=RULES_VERSION - 1).edition.is_outdated(["steps"])
     assert upgrade(["steps"], ["steps.source"]).edition.is_outdated(["steps"])
     assert upgrade(["steps"]).edition.is_outdated(["steps", "ops"])
+
+
+def test_no_view_names_a_subquery_after_a_table_or_view():
+    """It would seem to read that one, and so fail on an export that left it out."""
+    for name, view in {**catalog.views(), **catalog.derivations()}.items():
+        assert set(re.findall(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(", view.select)).isdisjoint(view.reads), name

@@ -1,6 +1,8 @@
 """Sees an export through: its plan, its tasks, and its record of failures."""
 
 import os
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
@@ -15,6 +17,7 @@ from tfprof_polars.engine.damage import damage_failures
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.files import FilePart
 from tfprof_polars.engine.inventory import Inventory
+from tfprof_polars.engine.rules_in_use import describe_rules
 from tfprof_polars.engine.stored import StoredProfile
 from tfprof_polars.errors import DatasetError, TfprofError
 from tfprof_polars.ingest.profile import Profile
@@ -64,7 +67,8 @@ def export_sources(
         manifest = Manifest.shared_by([export.manifest for export in inventory.exports])
     files = {capture.identity.profile_id: capture for capture in inventory.captures}
     with open_target(location, manifest, runner.say) as target:
-        plan = plan_export(sources, files, target, wishes, "")
+        options = _with_rules(options, target, wishes, runner.say, is_read=bool(loaded)) if files or loaded else options
+        plan = plan_export(sources, files, target, wishes, options.rules)
         target.move({key: identity for key, identity in plan.moves.items() if key in target.records})
         target.relabel(plan.labels)
         if plan.items:
@@ -77,6 +81,9 @@ def export_sources(
         _record_failures(target, inventory, plan, outcome.failures)
         _update_removed(target, plan)
         outdated = sum(map(target.is_outdated, target.records))
+        if len(kinds := Counter(map(target.rules_of, target.records))) > 1:
+            counts = " and ".join(f"{count:,} under {describe_rules(rules)}" for rules, count in kinds.items())
+            runner.say(f"{location} now mixes profiles: {counts}. Export all their sources again with one --rules")
         return Report(plan, outcome, target.finish(), outdated)
 
 
@@ -99,12 +106,22 @@ def export_loaded(
         location,
         manifest,
         Wishes({str(key): str(value) for key, value in labels.items()}),
-        ReadOptions(),
-        Runner(),
+        parts[0].options if parts else ReadOptions(),
+        Runner(say=lambda message: warnings.warn(message, stacklevel=2)),
         [profile for part in parts for profile in part.profiles()],
     )
     if failures := [failure for failure in report.outcome.failures if failure not in engine.failures]:
         raise all_failed(failures)
+
+
+def _with_rules(options: ReadOptions, target: Target, wishes: Wishes, say: Say, *, is_read: bool) -> ReadOptions:
+    rules, label = target.latest_rules, target.label
+    if rules and wishes.inherits_rules:
+        say(f"{label} was exported under {describe_rules(rules)}, which apply again")
+        return replace(options, rules=rules)
+    if rules and is_read and not options.rules:
+        raise DatasetError(f"{label}: was exported under {describe_rules(rules)}; load the profiles with rules too")
+    return options
 
 
 def _undamaged(inventory: Inventory) -> tuple[list[StoredProfile], list[Failure]]:

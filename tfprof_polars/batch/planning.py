@@ -12,7 +12,7 @@ from tfprof_polars.engine.matching import Candidate, Place, place_among
 from tfprof_polars.engine.stored import StoredProfile
 from tfprof_polars.model.exports import RULES_VERSION
 from tfprof_polars.model.identity import Identity
-from tfprof_polars.query.editions import Edition, types_of
+from tfprof_polars.query.editions import Edition, Rules, types_of
 from tfprof_polars.sources.run_names import name_runs, place_of
 from tfprof_polars.sources.search import Capture
 from tfprof_polars.store.records import settled_names
@@ -22,6 +22,7 @@ class Wishes(NamedTuple):
     labels: Mapping[str, str] = {}  # For every run of the sources.
     new_labels: Mapping[str, str] = {}  # For the runs that the target does not have yet.
     includes_removed: bool = False
+    inherits_rules: bool = False  # Whether the files are read by the rules of the target's latest export.
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Plan:
 
 
 def plan_export(
-    sources: Sequence[Source], files: Mapping[str, Capture], target: Target, wishes: Wishes, rules: str
+    sources: Sequence[Source], files: Mapping[str, Capture], target: Target, wishes: Wishes, rules: Rules
 ) -> Plan:
     """`files` has the capture of each source that has one, by profile id."""
     candidates = [
@@ -71,7 +72,12 @@ def plan_export(
 
     for source, candidate, place in wanted:
         key, identity = place.identity.profile_id, place.identity
-        if key in target.records and not place.is_changed and key not in damaged and not _improves(source, key, target):
+        if (
+            key in target.records
+            and not place.is_changed
+            and key not in damaged
+            and not _improves(source, key, target, rules)
+        ):
             plan.unchanged += 1
             plan.moved += identity.path != target.records[key].identity.path
             continue
@@ -138,10 +144,11 @@ def _run_labels(
     return labels
 
 
-def _improves(source: Source, profile_id: str, target: Target) -> bool:
-    """Whether writing it again would bring the target's copy up to date."""
-    is_current = not isinstance(source, StoredProfile) or not source.export.is_outdated(source.record)
-    return is_current and target.is_outdated(profile_id)
+def _improves(source: Source, profile_id: str, target: Target, rules: Rules) -> bool:
+    """Whether writing it again would bring the target's copy up to date, or under the user's present rules."""
+    if isinstance(source, StoredProfile):
+        return target.is_outdated(profile_id) and not source.export.is_outdated(source.record)
+    return target.is_outdated(profile_id) or target.rules_of(profile_id) != rules
 
 
 def _carried(source: StoredProfile, tables: Sequence[str]) -> Edition:

@@ -11,7 +11,7 @@ from tfprof_polars.engine.damage import damage_failures
 from tfprof_polars.errors import DatasetError
 from tfprof_polars.model.identity import Identity
 from tfprof_polars.model.schema import TABLES
-from tfprof_polars.query.editions import Edition
+from tfprof_polars.query.editions import Edition, Rules
 from tfprof_polars.sources.failures import Failure, failure_rows
 from tfprof_polars.sources.locations import canonical
 from tfprof_polars.sources.walking import kind_of
@@ -32,7 +32,7 @@ class Target(ABC):
 
     def __init__(self, writer: DatasetWriter, existing: Sequence[Export]) -> None:
         """Of the `existing` exports, the later wins."""
-        self.writer = writer
+        self.writer, self.label = writer, existing[0].label
         self.tables = writer.manifest.tables
         self.editions = {key: one for export in existing for key, one in export.manifest.editions.items()}
         self.records = {key: record for export in existing for key, record in export.records.items()}
@@ -46,6 +46,14 @@ class Target(ABC):
         if (key := self.records[profile_id].edition) not in self._outdated:
             self._outdated[key] = self.editions[key].is_outdated(self.tables)
         return self._outdated[key]
+
+    def rules_of(self, profile_id: str) -> Rules:
+        return self.editions[self.records[profile_id].edition].rules
+
+    @property
+    def latest_rules(self) -> Rules:
+        used = {record.edition for record in self.records.values()}
+        return next((edition.rules for key, edition in reversed(self.editions.items()) if key in used), ())
 
     def damaged(self) -> set[str]:
         dataset = self.writer.dataset

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
-from functools import reduce, wraps
+from functools import cached_property, reduce, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -75,6 +75,7 @@ choosing_options = stacked(
 reading_options = stacked(
     choosing_options,
     click.option("--salvage", is_flag=True, help="Read the whole planes of a truncated file."),
+    click.option("--rules", metavar="FILE", help="A TOML file that puts ops and kernels into categories by name."),
 )
 narrowing_options = stacked(
     reading_options,
@@ -94,36 +95,50 @@ class Sources:
     latest: bool
     where: Sequence[tuple[str, str]] = ()
     salvage: bool = False
+    rules: str | None = None
     device: str | None = None
     steps: slice | None = None
 
-    @property
+    @cached_property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.salvage)
+        from tfprof_polars.model.rules import read_rules
+
+        return ReadOptions(self.salvage, () if self.rules is None else read_rules(self.rules))
 
     def inventory(self) -> "Inventory":
         from tfprof_polars.engine.inventory import Inventory
         from tfprof_polars.sources.locations import from_user
 
-        return Inventory.of(map(from_user, self.paths)).choosing(self.run, latest=self.latest, where=self.where)
+        return self.narrow(Inventory.of(map(from_user, self.paths)))
 
-    def open(self, reads: Sequence[str] | None, *, uses_twins: bool = True) -> "Engine":
+    def narrow(self, inventory: "Inventory") -> "Inventory":
+        return inventory.choosing(self.run, latest=self.latest, where=self.where)
+
+    def open(
+        self, reads: Sequence[str] | None, *, uses_twins: bool = True, inventory: "Inventory | None" = None
+    ) -> "Engine":
         """`reads` are the tables and views that the command will ask for; None if it cannot know.
 
         What could not be read, was salvaged or is outdated is said on stderr.
         """
         from tfprof_polars.engine.opening import Plan, open_engine
+        from tfprof_polars.engine.rules_in_use import rule_warnings
         from tfprof_polars.model.selection import Selection
 
         plan = None if reads is None else Plan(reads, uses_twins)
-        engine = open_engine(self.inventory(), Selection(self.device, self.steps), self.read_options, plan)
+        engine = open_engine(inventory or self.inventory(), Selection(self.device, self.steps), self.read_options, plan)
         for message in dict.fromkeys([*(one.message for one in engine.failures), *engine.missing_hosts()["message"]]):
-            complain(one_line(message))
+            say(message)
         for path in engine.table("profiles").filter("is_salvaged")["path"]:
             complain_of_salvage(path)
-        for outdated in engine.outdated():
-            complain(one_line(outdated.message))
+        asked = None if self.rules is None else self.read_options.rules
+        for message in (*(outdated.message for outdated in engine.outdated()), *rule_warnings(engine, asked=asked)):
+            say(message)
         return engine
+
+
+def say(message: str) -> None:
+    complain(one_line(message))
 
 
 def complain_of_salvage(path: str) -> None:

@@ -12,11 +12,12 @@ from tfprof_polars.cli.common import (
     complain_of_salvage,
     parse_labels,
     reading_options,
+    say,
     sources_argument,
     taking_sources,
 )
 from tfprof_polars.errors import TfprofError
-from tfprof_polars.present.messages import complain, one_line
+from tfprof_polars.present.messages import one_line
 
 if TYPE_CHECKING:
     from tfprof_polars.batch.export import OpenExecutor, Report
@@ -77,24 +78,20 @@ def command(
     from tfprof_polars.sources.locations import from_user
 
     manifest, executor = _choose_tables(tables), _choose_executor(jobs, scheduler)
-    wishes = Wishes(dict(labels), dict(new_labels), include_removed)
+    wishes = Wishes(dict(labels), dict(new_labels), include_removed, inherits_rules=sources.rules is None)
     with _progress_bar() as advance:
-        runner = Runner(executor, advance, _say)
+        runner = Runner(executor, advance, say)
         report = export_sources(sources.inventory(), from_user(output), manifest, wishes, sources.read_options, runner)
     plan, outcome = report.plan, report.outcome
     for path in outcome.salvaged:
         complain_of_salvage(path)
     for message in (*(failure.message for failure in (*outcome.failures, *report.damage)), *_notes(report, output)):
-        _say(message)
+        say(message)
     if outcome.failures and not outcome.written and not plan.unchanged and not plan.skipped:
         return Exit.FAILED
     counts = f"{outcome.written:,} written, {plan.unchanged:,} unchanged, {len(outcome.failures):,} failed"
     click.echo(one_line(f"{output}: {plural(outcome.written + plan.unchanged, 'profile')} ({counts})"))
     return Exit.PARTIAL if outcome.failures or report.damage else Exit.DONE
-
-
-def _say(message: str) -> None:
-    complain(one_line(message))
 
 
 def _notes(report: "Report", output: str) -> Iterator[str]:
@@ -125,7 +122,7 @@ def _choose_executor(jobs: int | None, scheduler: str | None) -> "OpenExecutor":
         from tfprof_polars.batch.cluster import open_cluster
     except ImportError:
         raise TfprofError('--scheduler needs the extra "dask": pip install ".[dask]"') from None
-    return lambda _: open_cluster(scheduler, _say)
+    return lambda _: open_cluster(scheduler, say)
 
 
 def _choose_tables(lists: Sequence[str]) -> "Manifest | None":

@@ -34,18 +34,18 @@ def damage_failures(export: Export, damage: Iterable[Damage], most_runs: int | N
 
 
 def _remedies(records: Collection[Record], most: int | None) -> str:
-    lost = {record.identity.run for record in records if not _has_source(record)}
+    lost = {record.identity.run for record in records if not has_source(record)}
     kept = {record.identity.run for record in records} - lost
     sentences = [f"Exporting their sources again restores these runs: {some_of(kept, most)}."] * bool(kept)
     if lost:
         sentences.append(
             f"These cannot be restored, since their sources are gone: {some_of(lost, most)}; "
-            "`tfprof dataset remove` drops them."
+            "`tfprof dataset remove --damaged` drops them."
         )
     return " ".join(sentences)
 
 
-def _has_source(record: Record) -> bool:
+def has_source(record: Record) -> bool:
     """A file of another size at its path is a later capture."""
     path = record.identity.path
     with suppress(OSError, TfprofError):

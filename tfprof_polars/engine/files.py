@@ -15,11 +15,11 @@ _PART_BYTES = 32 << 20  # Small files share a part, since planning a view costs 
 
 
 class FilePart(Part):
-    def __init__(self, profiles: Sequence[Profile], selection: Selection) -> None:
+    def __init__(self, profiles: Sequence[Profile], selection: Selection, options: ReadOptions | None = None) -> None:
         super().__init__(selection)
         self._profiles = profiles
         self._captures: Sequence[Capture] = ()
-        self._options = ReadOptions()
+        self.options = options or ReadOptions()
 
     @classmethod
     def read(
@@ -34,12 +34,12 @@ class FilePart(Part):
             else:
                 readable.append(capture)
                 failures += skipped_files(profiles[-1])
-        part = cls(profiles, selection)
-        part._captures, part._options = readable, options
+        part = cls(profiles, selection, options)
+        part._captures = readable
         return part, failures
 
     def profiles(self) -> Sequence[Profile]:
-        return self._profiles or [capture.read(self._options) for capture in self._captures]
+        return self._profiles or [capture.read(self.options) for capture in self._captures]
 
     def release(self) -> None:
         """Free the profiles. Whatever was not kept is read from their files again when it is asked for."""

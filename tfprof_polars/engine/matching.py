@@ -17,7 +17,7 @@ from typing import NamedTuple
 from tfprof_polars.errors import ProfileError, TfprofError
 from tfprof_polars.model.identity import Identity
 from tfprof_polars.sources import contents
-from tfprof_polars.sources.capture_times import CaptureTime, read_time
+from tfprof_polars.sources.capture_times import CaptureTime, is_one_capture, read_time
 from tfprof_polars.sources.locations import digest
 from tfprof_polars.sources.search import Capture
 from tfprof_polars.sources.walking import kind_of
@@ -94,7 +94,7 @@ def place_among(candidates: Sequence[Candidate], archived: Iterable[Record]) -> 
     hosts = defaultdict(set)
     for number in new:
         hosts[candidates[number].identity.run_path].add(candidates[number].identity.host)
-    joined = {run_path: runs.join(run_path, homes.get(run_path), own) for run_path, own in hosts.items()}
+    joined = {run_path: runs.join(run_path, homes.get(run_path), own) for run_path, own in sorted(hosts.items())}
 
     places = []
     for number, candidate in enumerate(candidates):
@@ -203,9 +203,12 @@ class _Runs:
         self._hosts: defaultdict[str, set[str]] = defaultdict(set)
         self._at: defaultdict[str, dict[int, str]] = defaultdict(dict)
         self._anchored: set[str] = set()
+        self._in_logdir: defaultdict[str, list[str]] = defaultdict(list)
         for record in records:
             self._add(record.identity.run_path, record.identity.run)
             self._hosts[record.identity.run_path].add(record.identity.host)
+        for run_path in self.names:
+            self._in_logdir[run_path.rpartition("/")[0]].append(run_path)
 
     def anchor(self, run_paths: Iterable[str]) -> None:
         """These keep their run path, since a host of theirs is still there."""
@@ -225,8 +228,12 @@ class _Runs:
         """The run path for new captures by these hosts: the latest run there, unless one of them is in it already."""
         there = self._at[_split(path)[0]]
         latest = there[max(there)] if there else home
-        if latest is None and path not in self.names:
-            return path
+        if latest is None and path not in self.names:  # Its other hosts may have been exported one by one.
+            others = self._in_logdir[path.rpartition("/")[0]]
+            near = (one for one in others if is_one_capture(one, path) and not hosts & self._hosts[one])
+            home = next((one for one in near if one not in self.renamed), path)
+            self._hosts[home] |= hosts
+            return home
         if latest and not hosts & self._hosts[latest]:
             return latest
         new = self._next(_split(path)[0])

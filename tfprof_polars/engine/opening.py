@@ -44,7 +44,7 @@ def open_engine(
         if plan and len(groups) > 1:
             _reduce(part, plan)
     if in_memory:
-        parts.append(FilePart([read_bytes(data, options) for data in dict.fromkeys(in_memory)], selection))
+        parts.append(FilePart([read_bytes(data, options) for data in dict.fromkeys(in_memory)], selection, options))
     if not parts and not inventory.exports:
         raise all_failed(failures)
     engine = Engine([*by_export(inventory.stored, selection), *parts], inventory.exports, failures)

@@ -14,6 +14,8 @@ from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.query import catalog
 from tfprof_polars.query.connection import connect
 
+Rules = tuple[tuple[str, str], ...]  # The user's own, as (pattern, category).
+
 _SQL_TYPES: dict[object, str] = {
     pl.Int64: "BIGINT",
     pl.Float64: "DOUBLE",
@@ -31,10 +33,10 @@ class Edition:
     rules_version: int
     columns: Mapping[str, Sequence[str]]  # Of each table and summary that was stored.
     code: str = ""  # A digest of the SQL that made the summaries.
-    rules: str = ""  # The user's own rules, as text.
+    rules: Rules = ()
 
     @classmethod
-    def of_today(cls, tables: Sequence[str], rules: str) -> Self:
+    def of_today(cls, tables: Sequence[str], rules: Rules) -> Self:
         return cls(RULES_VERSION, {name: list(types_of(name)) for name in tables}, _code(), rules)
 
     @cached_property

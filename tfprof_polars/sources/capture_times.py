@@ -49,22 +49,28 @@ def seconds_of(identity: Identity, started_at: datetime | None) -> float:
     return stamp_of(identity.run_path) or (int(modified) / 1e9 if modified.isdecimal() else 0.0)
 
 
+def is_one_capture(run_path: str, other: str) -> bool:
+    """Whether these folders lie in one logdir and are stamped seconds apart."""
+    if (logdir := run_path.rpartition("/")[0]) != other.rpartition("/")[0] or not logdir.endswith("/plugins/profile"):
+        return False
+    first, second = stamp_of(run_path), stamp_of(other)
+    return first is not None and second is not None and abs(first - second) <= _SAME_CAPTURE_SECONDS
+
+
 def with_hosts_joined(captures: Sequence[Capture]) -> list[Capture]:
     """Folders of one logdir that are stamped seconds apart, and share no host, are one run: the earliest one's."""
     folders: defaultdict[str, list[Capture]] = defaultdict(list)
     for capture in captures:
         folders[capture.identity.run_path].append(capture)
     first: dict[str, Capture] = {}
-    logdir, start, leader, hosts = "", 0.0, None, set[str]()
+    leader, hosts = None, set[str]()
     for run_path in sorted(folders):
-        if (stamp := stamp_of(run_path)) is None or not (parent := run_path.rpartition("/")[0]).endswith("/profile"):
-            continue
         own = {capture.identity.host for capture in folders[run_path]}
-        if leader and parent == logdir and stamp - start <= _SAME_CAPTURE_SECONDS and not own & hosts:
+        if leader and is_one_capture(leader.identity.run_path, run_path) and not own & hosts:
             first[run_path] = leader
             hosts |= own
         else:
-            logdir, start, leader, hosts = parent, stamp, folders[run_path][0], own
+            leader, hosts = folders[run_path][0], own
 
     def joined(capture: Capture) -> Capture:
         if not (leader := first.get(capture.identity.run_path)):

@@ -107,6 +107,11 @@ class Dataset(Export):
         """The loose files that these profiles must have."""
         return [loose_name(table, one) for one in profile_ids if one in self.loose and self.has_rows(one, table)]
 
+    def bytes_of(self, profile_id: str) -> int:
+        if (size := self.records[profile_id].bytes) is not None:
+            return size
+        return sum(self.folder.size(loose_name(table, profile_id)) or 0 for table in self.manifest.folders)
+
     def stored(self, table: str, profile_ids: Collection[str]) -> str | None:
         loose = self.whole(self.files(table, profile_ids))
         packed = [one for one in profile_ids if one not in self.loose]

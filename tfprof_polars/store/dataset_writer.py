@@ -109,7 +109,8 @@ class DatasetWriter:
             self.folder.drop_copies(loose_name(table, one) for table in self.manifest.folders for one in profile_ids)
             with writing(self.label):
                 self._stored_text = self.folder.read(MANIFEST)
-            self.save(self.manifest.with_editions(Manifest.parse(self._stored_text, self.label).editions))
+            others = Manifest.parse(self._stored_text, self.label).editions
+            self.save(replace(self.manifest, editions=others).with_editions(self.manifest.editions))
         self.reopen()
 
     def put(self, name: str, rows: pl.DataFrame) -> None:

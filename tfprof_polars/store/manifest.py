@@ -108,7 +108,10 @@ class Manifest:
         return self
 
     def with_editions(self, editions: Mapping[str, Edition]) -> Self:
-        return replace(self, editions={**self.editions, **editions})
+        """They come last, since the latest export's rules are those of the next."""
+        return replace(
+            self, editions={key: one for key, one in self.editions.items() if key not in editions} | {**editions}
+        )
 
     def to_json(self) -> str:
         editions = {key: asdict(edition) for key, edition in self.editions.items()}
@@ -120,7 +123,8 @@ class Manifest:
 
 def _edition(fields: dict[str, Any]) -> Edition:
     columns = {table: list(_names(fields["columns"][table].split())) for table in _names(list(fields["columns"]))}
-    return Edition(int(fields["rules_version"]), columns, str(fields["code"]), str(fields["rules"]))
+    rules = tuple((str(pattern), str(category)) for pattern, category in fields["rules"])
+    return Edition(int(fields["rules_version"]), columns, str(fields["code"]), rules)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -42,7 +42,9 @@ def commit_profile(
         paths = {table: scratch / f"{table}.tmp" for table in tables if table not in ("profiles", "failures")}
         empty = [table for table in _write_all(paths, batches) if table != "labels"]  # Labels may come later.
         row = pl.concat(batches("profiles")).with_columns(
-            **{column: pl.lit(value) for column, value in (private | {"_empty": " ".join(sorted(empty))}).items()}
+            **{column: pl.lit(value) for column, value in private.items()},
+            _empty=pl.lit(" ".join(sorted(empty))),
+            _bytes=pl.lit(sum(path.stat().st_size for path in paths.values()), pl.Int64),
         )
         with (last := scratch / "profiles.tmp").open("wb") as file:
             write_parquet(file, iter([row]))

@@ -11,10 +11,9 @@ from tfprof_polars.model.identity import Identity
 from tfprof_polars.sources.run_names import name_runs, place_of
 from tfprof_polars.store.manifest import FIRST_EDITION
 
-PRIVATE_COLUMNS = ("_edition", "_content", "_empty")
 RECORD_COLUMNS = pl.Schema(
-    dict.fromkeys([*Identity._fields, *PRIVATE_COLUMNS], pl.String())
-    | {"started_at": pl.Datetime("us"), "duration_ps": pl.Int64(), "is_salvaged": pl.Boolean()}
+    dict.fromkeys([*Identity._fields, "_edition", "_content", "_empty"], pl.String())
+    | {"started_at": pl.Datetime("us"), "duration_ps": pl.Int64(), "is_salvaged": pl.Boolean(), "_bytes": pl.Int64()}
 )
 
 
@@ -27,16 +26,25 @@ class Record(NamedTuple):
     started_at: datetime | None
     duration_ps: int | None
     is_salvaged: bool
+    bytes: int | None = None  # Of its other files, as they were first written.
 
 
 def records_of(rows: pl.DataFrame) -> dict[str, Record]:
     """By profile id, in the order of their runs' names, which are made distinct. Of two rows, the later counts."""
     found = {}
-    for *fields, edition, content, empty, started_at, duration_ps, is_cut in rows.iter_rows():
+    for *fields, edition, content, empty, started_at, duration_ps, is_cut, size in rows.iter_rows():
         identity, tables = Identity(*(field or "" for field in fields)), frozenset((empty or "").split())
         content = content if re.fullmatch(r"\d+:\d+:\w+", content or "") else ""
         found[identity.profile_id] = Record(
-            identity, identity.run, edition or FIRST_EDITION, content, tables, started_at, duration_ps, bool(is_cut)
+            identity,
+            identity.run,
+            edition or FIRST_EDITION,
+            content,
+            tables,
+            started_at,
+            duration_ps,
+            bool(is_cut),
+            size,
         )
     names = _distinct_names(sorted((one.identity for one in found.values()), key=lambda one: (one.run, one.run_path)))
     records = (one._replace(identity=one.identity._replace(run=names[one.identity.run_path])) for one in found.values())

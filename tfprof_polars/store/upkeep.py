@@ -145,6 +145,8 @@ def _write_pack(
         select = f"FROM read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
         if only is not None:
             select += f" WHERE profile_id IN ({literals(['', *only])})"
+        if table == "profiles":
+            select = _with_sizes(writer, select)
         if columns:
             nulls = ", ".join(f'NULL::{kind} AS "{column}"' for column, kind in columns.items())
             select = f"(SELECT {nulls} WHERE false) UNION ALL BY NAME ({select})"
@@ -155,6 +157,15 @@ def _write_pack(
         if data:
             writer.folder.write(copy_name(table), data)
     writer.folder.drop_copies(sources)
+
+
+def _with_sizes(writer: DatasetWriter, profiles: str) -> str:
+    """Format 1 did not record a profile's size, and its files are about to go."""
+    dataset = writer.dataset
+    unsized = [key for key, record in dataset.records.items() if record.bytes is None]
+    cases = " ".join(f"WHEN {literal(key)} THEN {dataset.bytes_of(key)}" for key in unsized)
+    rows = f"({profiles}) UNION ALL BY NAME SELECT NULL::BIGINT AS _bytes WHERE false"
+    return f"SELECT * REPLACE (CASE profile_id {cases} ELSE _bytes END AS _bytes) FROM ({rows})" if cases else profiles
 
 
 def _run(connection: duckdb.DuckDBPyConnection, statement: str) -> None:
