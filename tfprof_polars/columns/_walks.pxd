@@ -54,3 +54,8 @@ cpdef void spread(
     const uint8_t[::1] is_consumer, const int32_t[::1] first_output, const int32_t[::1] next_output,
     const int32_t[::1] output_context, int32_t[::1] first_input, const int32_t[::1] next_input,
     const int32_t[::1] input_event, int32_t[::1] group)
+
+@cython.locals(innermost=int32_t[::1], around=int32_t[::1], outer=int32_t, place=int32_t)
+cpdef void stack_in_lanes(
+    const int32_t[::1] line, const int64_t[::1] start, const int64_t[::1] end, int32_t[::1] lane, int32_t[::1] depth,
+    int32_t most_lanes)

@@ -224,3 +224,22 @@ def spread(
                             consumer = next_input[consumer]
                         output = next_output[output]
                     event += 1
+
+
+def stack_in_lanes(line: Indices, start: Longs, end: Longs, lane: Indices, depth: Indices, most_lanes: int) -> None:
+    """Put each span into the first lane of its line in which it crosses no other, or else into the last."""
+    innermost = np.full(most_lanes, -1, np.int32)
+    around = np.empty(len(line), np.int32)
+    with cython.nogil:
+        for event in range(len(line)):
+            for place in range(most_lanes):
+                outer = innermost[place]
+                while outer >= 0 and (line[outer] != line[event] or end[outer] <= start[event]):
+                    outer = around[outer]
+                innermost[place] = outer
+                if outer < 0 or end[event] <= end[outer] or place == most_lanes - 1:
+                    lane[event] = place
+                    depth[event] = 0 if outer < 0 else depth[outer] + 1
+                    around[event] = outer
+                    innermost[place] = event
+                    break

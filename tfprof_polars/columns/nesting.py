@@ -6,6 +6,8 @@ from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import Flags, Indices, Longs, where
 from tfprof_polars.columns.gathering import follow
 
+_MOST_LANES = 256  # Which keeps the pass linear.
+
 
 def span_moves(line: Indices, start: Longs, duration: Longs) -> tuple[Indices, Indices]:
     """How to sort each line by start, longest first: the rows that change, and the rows that belong there."""
@@ -20,6 +22,13 @@ def find_parents(line: Indices, start: Longs, duration: Longs, is_loose: Flags) 
     parent = np.empty(len(line), np.int32)
     _walks.nest(line, start, duration, is_loose, parent)
     return parent
+
+
+def find_lanes(line: Indices, start: Longs, end: Longs) -> tuple[Indices, Indices]:
+    """For spans in span order: a lane of its line for each, in which all nest properly, and its depth there."""
+    lane, depth = np.empty(len(line), np.int32), np.empty(len(line), np.int32)
+    _walks.stack_in_lanes(line, start, end, lane, depth, _MOST_LANES)
+    return lane, depth
 
 
 def self_times(parent: Indices, start: Longs, duration: Longs) -> Longs:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfprof_polars.columns import _overlays
 from tfprof_polars.columns.arrays import Indices, Longs
+from tfprof_polars.columns.intervals import Intervals, overlapping_pairs
 
 
 class Track(NamedTuple):
@@ -55,3 +56,17 @@ def add_up_overlaid(edges: Longs, upper: Track, lower: Track, label_count: int) 
     window, label, time = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int64)
     count = _overlays.add_overlaid(edges, *upper, *lower, np.full(label_count, -1, np.int64), window, label, time)
     return window[:count], label[:count], time[:count]
+
+
+def overlay(edges: Longs, upper: Track, lower: Track) -> tuple[Longs, Track]:
+    """The pieces that `add_up_overlaid` adds up, and the window of each. Neighbours of one label are joined."""
+    layers = upper, lower, Track(edges[:1], edges[-1:], np.zeros(1, np.int32))
+    whole = Claims.joined(
+        [Claims.alike(one.start, one.end, rank, one.label) for rank, one in enumerate(layers)]
+    ).settle()
+    pieces, window = overlapping_pairs(whole.start, whole.end, Intervals(edges[:-1], edges[1:]))
+    start, end = np.maximum(whole.start[pieces], edges[window]), np.minimum(whole.end[pieces], edges[window + 1])
+    window, start, end, label = (column[start < end] for column in (window, start, end, whole.label[pieces]))
+    is_first = np.ones(len(label), np.bool_)
+    is_first[1:] = (label[1:] != label[:-1]) | (window[1:] != window[:-1])
+    return window[is_first].astype(np.int64), Track(start[is_first], end[np.roll(is_first, -1)], label[is_first])

@@ -19,7 +19,7 @@ SUMMARY_VIEWS = (
 
 # These grow with the events or with the program, so they are passed on in batches.
 LONG_TABLES = (
-    *("event_stats", "events", "ops", "memory_events", "wall_time"),
+    *("event_stats", "events", "ops", "memory_events", "wall_time", "wall_spans"),
     *("hlo_instructions", "hlo_operands", "hlo_buffers"),
 )
 

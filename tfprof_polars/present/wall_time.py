@@ -12,7 +12,7 @@ from tfprof_polars.present.text import plural, show_count, show_ms, show_percent
 
 _BAR_WIDTH = 20
 _LEAST_PERCENT = 0.05
-_UNEXPLAINED = "(nothing recorded)"
+UNEXPLAINED = "(nothing recorded)"
 
 
 def lead_sentence(wall_time: WallTime) -> str:
@@ -124,5 +124,5 @@ def print_wall_time(out: Console, wall_time: WallTime, top: int) -> None:
 
 
 def _cause_name(row: dict[str, Any]) -> str:
-    name: str = row["cause"] or _UNEXPLAINED * (row["origin"] is None)
+    name: str = row["cause"] or UNEXPLAINED * (row["origin"] is None)
     return name

@@ -7,7 +7,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, where
 from tfprof_polars.columns.gathering import take, tally
-from tfprof_polars.columns.overlays import Claims, Track, add_up_overlaid
+from tfprof_polars.columns.overlays import Claims, Track, add_up_overlaid, overlay
 from tfprof_polars.columns.series import as_codes, positions
 
 _COLUMNS = ["category", "cause", "origin"]
@@ -69,6 +69,16 @@ class PeriodDivider:
         is_period = window % 2 == 0
         return self._causes[positions(label[is_period])].with_columns(
             step_id=self._step_ids[window[is_period] // 2], device=pl.lit(device), time_ps=time[is_period]
+        )
+
+    def spans(self, device: str) -> pl.DataFrame:
+        window, (start, end, label) = overlay(self._edges, self._settled(self._devices(device)), self._host)
+        kept = where(window % 2 == 0)
+        return self._causes[positions(label[kept])].with_columns(
+            step_id=self._step_ids[window[kept] // 2],
+            device=pl.lit(device, pl.Enum([device])),
+            start_ps=start[kept],
+            duration_ps=(end - start)[kept],
         )
 
     def _settled(self, claims: Claims) -> Track:

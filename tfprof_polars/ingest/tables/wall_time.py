@@ -1,4 +1,4 @@
-"""The table `wall_time` of a timeline."""
+"""The tables `wall_time` and `wall_spans` of a timeline."""
 
 from collections.abc import Iterator
 
@@ -19,13 +19,28 @@ from tfprof_polars.ingest.steps.wall_time import AROUND_OTHERS, Causes, PeriodDi
 from tfprof_polars.ingest.tables import Builder
 from tfprof_polars.ingest.timeline.roles import Role, on
 from tfprof_polars.ingest.timeline.timeline import Timeline
-from tfprof_polars.ingest.trace import Trace
+from tfprof_polars.ingest.trace import Trace, batch_slices
 
 
 def _wall_time(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
+    if trace.steps.table["period_ps"].count():
+        yield from map(_divider(trace).rows, _devices(trace))
+
+
+def _wall_spans(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
+    if trace.steps.table["period_ps"].count():
+        for spans in map(_divider(trace).spans, _devices(trace)):
+            yield from (spans[rows] for rows in batch_slices(spans.height))
+
+
+def _devices(trace: Trace) -> list[str]:
+    return [device for device in trace.spans.devices if device != "host" and not backend_of(device).is_helper] or [
+        "host"
+    ]
+
+
+def _divider(trace: Trace) -> PeriodDivider:
     timeline, spans, steps = trace.timeline, trace.spans, trace.steps
-    if not steps.table["period_ps"].count():
-        return
     causes = Causes()
     on_host = [host_claims(timeline, spans, trace.host, steps.of_event, causes), _between_ops(timeline, causes)]
     if not trace.pipelines.stages.is_empty():
@@ -46,9 +61,7 @@ def _wall_time(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
         precedence = np.where(holds_others, duration, start)  # Of loops inside each other, the innermost.
         return Claims(start, start + duration, ranks, precedence, take(label, kind))
 
-    divider = PeriodDivider(steps.table, causes, Claims.joined(on_host), ops_of)
-    devices = [device for device in spans.devices if device != "host" and not backend_of(device).is_helper]
-    yield from map(divider.rows, devices or ["host"])
+    return PeriodDivider(steps.table, causes, Claims.joined(on_host), ops_of)
 
 
 def _waits_for_stages(pipelines: Pipelines, causes: Causes) -> Claims:
@@ -71,4 +84,4 @@ def _between_ops(timeline: Timeline, causes: Causes) -> Claims:
     return Claims.alike(take(timeline.start, runs), timeline.end(runs), rank_of(Meaning.WAIT), label)
 
 
-BUILDERS: dict[str, Builder] = {"wall_time": _wall_time}
+BUILDERS: dict[str, Builder] = {"wall_time": _wall_time, "wall_spans": _wall_spans}

@@ -13,6 +13,17 @@ from tfprof_polars.model.columns import (
     text,
 )
 
+_WALL_CAUSE = {
+    "step_id": STEP_ID,
+    "device": text("A device that ran something; `host` where none did. Helper cores have no rows."),
+    "category": CATEGORY,
+    "cause": text(
+        "What is responsible, in the user's words where the file has them. NULL where nothing was recorded, and "
+        "for `device_compute`, which `ops` explains."
+    ),
+    "origin": text("What held the time: `device_op`, `framework_op`, `input_stage`, `user_code` or `runtime`."),
+}
+
 TABLES = {
     "steps": profile_table(
         "A step of a profile.",
@@ -33,15 +44,14 @@ TABLES = {
     ),
     "wall_time": profile_table(
         "A cause of a category, in a step, on a device. A device's rows add up to the step's period.",
-        step_id=STEP_ID,
-        device=text("A device that ran something; `host` where none did. Helper cores have no rows."),
-        category=CATEGORY,
-        cause=text(
-            "What is responsible, in the user's words where the file has them. NULL where nothing was recorded, and "
-            "for `device_compute`, which `ops` explains."
-        ),
-        origin=text("What held the time: `device_op`, `framework_op`, `input_stage`, `user_code` or `runtime`."),
+        **_WALL_CAUSE,
         time_ps=integer("The time that goes to this cause."),
+    ),
+    "wall_spans": profile_table(
+        "An unbroken stretch of time that goes to one cause, on a device. These add up to the rows of `wall_time`.",
+        **_WALL_CAUSE,
+        start_ps=START,
+        duration_ps=DURATION,
     ),
     "program_runs": profile_table(
         "An execution of a compiled program on a device.",
