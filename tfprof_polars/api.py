@@ -18,6 +18,7 @@ from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.inventory import Inventory
 from tfprof_polars.engine.opening import open_engine
 from tfprof_polars.engine.rules_in_use import rule_warnings
+from tfprof_polars.engine.sides import without
 from tfprof_polars.errors import QueryError
 from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.rules import read_rules
@@ -90,24 +91,39 @@ def load(
     ops into categories by name. If only some sources fail, they are warned of
     and listed in the table `failures`; if all do, ProfileError is raised.
     """
-    single = (str, os.PathLike, bytes, bytearray, memoryview)
-    flat = [one for source in sources for one in ([source] if isinstance(source, single) else source)]
     if steps is not None and (not isinstance(steps, slice) or steps.step not in (None, 1)):
         raise ValueError("steps must be a slice without a stride, such as slice(5, None)")
-    locations = [from_user(source) for source in flat if isinstance(source, str | os.PathLike)]
-    in_memory = [bytes(source) for source in flat if not isinstance(source, str | os.PathLike)]
-    inventory = Inventory.of(locations).choosing(run, latest=latest)
+    inventory, in_memory = _find(sources)
     options = ReadOptions(salvage, () if rules is None else read_rules(rules))
-    engine = open_engine(inventory, Selection(device, steps), options, in_memory=in_memory)
-    asked = None if rules is None else options.rules
+    return _open(inventory.choosing(run, latest=latest), in_memory, Selection(device, steps), options)
+
+
+def _find(sources: Iterable[Source | Iterable[Source]]) -> tuple[Inventory, list[bytes]]:
+    single = (str, os.PathLike, bytes, bytearray, memoryview)
+    flat = [one for source in sources for one in ([source] if isinstance(source, single) else source)]
+    locations = [from_user(source) for source in flat if isinstance(source, str | os.PathLike)]
+    return Inventory.of(locations), [bytes(source) for source in flat if not isinstance(source, str | os.PathLike)]
+
+
+def _open(inventory: Inventory, in_memory: list[bytes], selection: Selection, options: ReadOptions) -> Profiles:
+    engine = open_engine(inventory, selection, options, in_memory=in_memory)
+    asked = options.rules or None
     for message in (*(failure.message for failure in engine.failures), *rule_warnings(engine, asked=asked)):
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, stacklevel=3)
     return Profiles(engine, inventory)
 
 
 def diff(base: Profiles | Source | Iterable[Source], new: Profiles | Source | Iterable[Source]) -> Comparison:
-    """Compare step time, its categories and each op's time. The spread among a side's runs counts as noise."""
-    return compare(*((side if isinstance(side, Profiles) else load(side))._engine for side in (base, new)))
+    """Compare step time, its categories and each op's time. The spread among a side's runs counts as noise.
+
+    Where `base` is given as sources that also hold the runs of `new`, those are left out of it.
+    """
+    new = new if isinstance(new, Profiles) else load(new)
+    if not isinstance(base, Profiles):
+        inventory, in_memory = _find([base])
+        others = without(inventory, new._inventory)
+        base = _open(others if others.identities else inventory, in_memory, Selection(), ReadOptions())
+    return compare(base._engine, new._engine)
 
 
 def node_report(

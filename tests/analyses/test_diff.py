@@ -139,6 +139,6 @@ def test_a_host_that_failed_to_export_still_fails_the_gate(tfprof, folders):
 
 def test_what_the_method_cannot_see_is_said():
     steady = training([100] * 30).encode()
-    (note,) = tp.diff(steady, training([1100 if step % 10 == 5 else 100 for step in range(30)]).encode()).notes
+    (note,) = tp.diff(steady, training([1100 if step in (3, 7, 22) else 100 for step in range(30)]).encode()).notes
     assert "mean changed by +100%" in note
     assert tp.diff([steady, training([112] * 30).encode()], training([200] * 30).encode()).exceeds(5) is None

@@ -7,6 +7,7 @@ from made_up import MS, MadeUp, engine_of, timed
 from scipy import stats
 
 from tfprof_polars.analyses.comparison import compare
+from tfprof_polars.analyses.gate import Gate
 from tfprof_polars.analyses.statistics import contrast, spread_stalls
 from tfprof_polars.present.comparison import comparison_markdown
 
@@ -37,7 +38,9 @@ def series(times, key="step"):
 def test_a_slowdown_between_markers_is_seen_and_named():
     comparison = diff([host("a", [0] * 10)], [host("a", [20] * 10)])
     assert (comparison.exceeds(15), comparison.exceeds(25)) == (True, False)
-    assert "host compute changed by +20.0 ms, mostly in save" in comparison_markdown(comparison, "op", 5)
+    assert "host compute changed by +20.0 ms, mostly in save" in comparison_markdown(
+        comparison, Gate("a", "b"), "op", 5
+    )
 
 
 @pytest.mark.parametrize("interval", [3, 10])

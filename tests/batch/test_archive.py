@@ -232,7 +232,8 @@ def test_verify_finds_damage_inside_a_file(tfprof, lake):
 
 def test_waiting_for_the_lock_says_so(tfprof, lake):
     lock = FileLock(lake / ".lock", thread_local=False)
-    lock.acquire()
+    (holder := threading.Thread(target=lock.acquire)).start()
+    holder.join()
     threading.Timer(1, lock.release).start()
     result = tfprof("dataset", "compact", lake)
     assert (result.code, "waiting for that to finish" in result.err) == (0, True)

@@ -39,7 +39,7 @@ def test_an_export_gives_the_same_answers(recordings, exports, target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_narrowing_an_export_gives_the_same_answers(tfprof, exports, target):
-    narrowing = ("--run", "jax*", "--device", "CPU:1", "--steps=2:-3")
+    narrowing = ("--run", "jax-t*", "--device", "CPU:1", "--steps=2:-3")
     for command in ("summary", "ops", "steps", "nodes"):
         assert tfprof(command, exports / target, *narrowing) == tfprof(command, DATA, *narrowing)
 

@@ -46,7 +46,7 @@ def test_the_summary_of_each_kind_of_run_is_one_screen(tfprof, everything):
         assert max(map(len, lines)) <= 80
     screen = tfprof("summary", everything / "gpu.xplane.pb").out
     assert "100.0 us ± 0 over 3 steps" in screen
-    assert "Input bound: 35.0%" in screen
+    assert "Input bound: 35.5%" in screen  # A wait of 30, a copy of 5, and its launch of 0.5.
 
 
 def test_ops_with_and_without_idle(tfprof, tmp_path):

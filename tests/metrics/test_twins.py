@@ -113,7 +113,8 @@ def test_both_twins_equal_a_naive_third(name, given_rows):
     found = {tuple(row[key] for key in KEYS[name]): row for row in by_polars.rows(named=True)}
     assert found.keys() == expected.keys()
     for key, figures in expected.items():
-        assert {column: found[key][column] for column in figures} == pytest.approx(figures, rel=1e-6, abs=1e-18)
+        near = {column: value and pytest.approx(value, rel=1e-6) for column, value in figures.items()}
+        assert {column: found[key][column] for column in figures} == near
 
 
 @pytest.mark.parametrize("name", INPUTS)

@@ -132,8 +132,8 @@ def test_a_gpu_event_is_an_op_even_with_the_name_of_a_host_wrapper():
     assert rows(space.load(), "select name, duration_ps from ops") == [("EagerExecute", 10), ("k", 2)]
 
 
-def test_a_compilation_counts_unless_another_is_its_ancestor():
+def test_a_compilation_counts_once_on_however_many_threads():
     space = Space()
     space.thread().event("backend_compile", 0, 100).event("x", 10, 50).event("backend_compile", 20, 10)
-    space.thread().event("backend_compile", 500, 100).event("x", 550, 100).event("backend_compile", 560, 10)
-    assert rows(space.load(), "select start_ps from function_calls order by 1") == [(0,), (500,), (560,)]
+    space.thread().event("backend_compile", 30, 10).event("backend_compile", 500, 100)
+    assert rows(space.load(), "select start_ps from function_calls order by 1") == [(0,), (500,)]

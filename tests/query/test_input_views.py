@@ -16,10 +16,13 @@ def test_the_input_thresholds(wait, verdict):
     ) == [(pytest.approx(wait / 10), verdict)]
 
 
-@pytest.mark.parametrize(("wait", "verdicts"), [(10, ("both", "no")), (0, ("device", "high"))])
-def test_unexplained_time_may_be_input_only_where_there_is_input(wait, verdicts):
-    profiles = training([1000], wait=wait, ops={"a:Add": 0.5}).load()
-    assert rows(profiles, "select input_classification, other_classification from input_analysis") == [verdicts]
+@pytest.mark.parametrize(
+    ("wait", "unexplained", "verdict"),
+    [(0, 0.051, "both"), (0, 0.048, "device"), (1, 0.031, "both"), (1, 0.028, "device")],
+)
+def test_unexplained_time_may_hide_a_loader(wait, unexplained, verdict):
+    profiles = training([1000], wait=wait, ops={"a:Add": 1 - unexplained}).load()
+    assert rows(profiles, "select input_classification from input_analysis") == [(verdict,)]
 
 
 def test_the_verdicts_of_a_gpu_step():
@@ -30,7 +33,7 @@ def test_the_verdicts_of_a_gpu_step():
     ]
     found = advice(profiles)
     assert found["accelerator_utilization"] == "device: GPU:0 utilization: 0.60"
-    assert {"input_pipeline", "host_to_device", "kernel_launch", "collectives", "unexplained_time"} <= set(found)
+    assert {"input_pipeline", "host_to_device", "collectives", "unexplained_time"} <= set(found)
     assert "tf.data" not in " ".join(found.values())
 
 
@@ -54,14 +57,11 @@ def test_the_input_time_is_scaled_to_the_enqueue_ratio():
     ]
 
 
-@pytest.mark.parametrize(
-    ("share", "on_transfer", "on_pipeline"), [(10, False, True), (11, True, True), (91, True, False)]
-)
-def test_the_two_transfer_thresholds(share, on_transfer, on_pipeline):
+@pytest.mark.parametrize(("share", "remedy"), [(89, "Speed up the tf.data stage"), (91, "Speed up the transfer")])
+def test_where_the_transfer_is_nearly_all_of_input_no_stage_is_blamed(share, remedy):
     profiles = enqueueing(share)
     assert rows(profiles, "select host_to_device_percent from input_analysis") == [(pytest.approx(share),)]
-    found = advice(profiles)
-    assert ("host_to_device" in found, "num_parallel_calls" in found["input_pipeline"]) == (on_transfer, on_pipeline)
+    assert profiles.table("input_analysis")["next_step"].item().startswith(remedy)
 
 
 def test_a_wait_is_followed_across_the_threads_of_a_prefetch():

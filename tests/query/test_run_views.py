@@ -44,10 +44,10 @@ def test_equal_hosts_have_no_straggler(tmp_path):
 
 def test_sixty_four_hosts_are_one_run_on_one_screen(tfprof, tmp_path):
     for host in range(64):
-        gpu_training(2, wait=30 if host == 41 else 10).write(tmp_path / f"plugins/profile/t/worker{host}.xplane.pb")
+        gpu_training(3, wait=30 if host == 41 else 10).write(tmp_path / f"plugins/profile/t/worker{host}.xplane.pb")
     screen = tfprof("summary", tmp_path).out
     assert "64 hosts" in screen
-    assert "worker41 GPU:0 loses 20.0 us a step, mostly in input wait" in screen
+    assert "wait 20.0 us a step for worker41 GPU:0, which spends it on input wait" in " ".join(screen.split())
     assert len(screen.splitlines()) <= 45
 
 

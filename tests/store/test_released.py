@@ -53,8 +53,8 @@ def test_stored_tables_and_the_four_aggregations_read_as_written_beside_a_new_pr
 
 @pytest.mark.parametrize(("export", "runs"), [("lake", [JAX, TF]), ("small", [TF])])
 def test_derived_periods_are_those_that_the_files_give(old, recordings, export, runs):
-    # The release gave one op of JAX's step 4 to step 3, which moves the edge between them.
-    query = "select run[-19:], step_id, kind, period_ps from steps where run[-19:] in ? and step_id not in (3, 4)"
+    # The release gave one op of JAX's steps 4 and 7 to the step before, which moves the edge between them.
+    query = "select run[-19:], step_id, kind, period_ps from steps where run[-19:] in ? and step_id not in (3, 4, 6, 7)"
     query += " order by all"
     assert_frame_equal(tp.load(old / export).sql(query, [runs]), recordings.sql(query, [runs]), rel_tol=0.01)
     query = "select period_ms from step_summary where run[-19:] in ? order by all"

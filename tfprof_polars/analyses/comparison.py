@@ -12,6 +12,7 @@ from tfprof_polars.analyses.statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, co
 from tfprof_polars.engine.engine import Engine
 
 READS = ("_slowest_hosts", "_run_wall_time", "_pooled_ops")
+SLOWED_ALIKE = "Nearly all ops slowed alike. That looks like the machine, not the program."
 
 _ALL_STEPS = "step"
 _NO_STEPS = "A side has no complete steps, so ops are compared per call and step time is not judged."
@@ -72,11 +73,19 @@ def compare(base: Engine, new: Engine, *, by_layer: bool = False, depth: int | N
     notes = [
         *(_step_notes(sides, steps, step) if per_step else [_NO_STEPS_FOR_LAYERS if by_layer else _NO_STEPS]),
         *[NAMING_HINTS["layer"]] * (by_layer and set(ops["name"]) == {unnamed("layer")}),
-        *["Nearly all ops slowed alike. That looks like the machine, not the program."] * _slowed_alike(ops),
+        *[SLOWED_ALIKE] * slowed_alike(ops),
         *["An export was made without the table ops, so ops are not compared."] * is_left_out,
         *["Some files were salvaged or unreadable, so the comparison is incomplete."] * (not is_intact),
     ]
     return Comparison(step, categories, ops, tuple(notes), is_intact, by_cause, _mean_change(steps))
+
+
+def why_unjudged(comparison: Comparison) -> str:
+    if not comparison._is_intact:
+        return "some input was salvaged or could not be read"
+    if comparison.step["low_percent"].count():
+        return "the mean is far above the limit, but the steps vary too much to be sure"
+    return "too little data to judge"
 
 
 def explain_change(comparison: Comparison, kind: str) -> tuple[dict[str, Any], dict[str, Any] | None] | None:
@@ -153,7 +162,7 @@ def _is_broken(side: Engine) -> bool:
     return bool(is_salvaged or side.failures or side.missing_hosts().height)
 
 
-def _slowed_alike(ops: pl.DataFrame) -> bool:
+def slowed_alike(ops: pl.DataFrame) -> bool:
     """Whether nearly all notable ops, by number and by time, slowed by the median's amount give or take half."""
     base = pl.col("base_ms")
     notable = ops.filter(pl.col("new_ms") > 0, base > 0, base >= _NOTABLE_OP_SHARE * base.sum().over("side"))

@@ -8,8 +8,9 @@ import polars as pl
 
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError, QueryError
+from tfprof_polars.model.schema import TABLES
 
-READS = ("op_metrics", "roofline", "devices")
+READS = ("op_metrics", "_op_sums", "roofline", "devices")
 
 _SUGGESTIONS = 3
 _MOST_COMPARED = 5000  # Of the costliest ops. Comparing names is slow.
@@ -20,21 +21,26 @@ _OPS = """
     FROM _pooled_ops
     ORDER BY run, self_time_ps DESC NULLS LAST, name, hlo_module, hlo_module_id
 """
-# A pooled op has no module id where its hosts' ids differ.
-_IS_OP = "run = $1 AND hlo_module IS NOT DISTINCT FROM $2 AND coalesce(hlo_module_id = $3, true) AND name = $4"
-_ROWS = f"""
+_KEY = ("side", "hlo_module", "hlo_module_id", "name")
+# Gives each row the `place` of its op among those asked for. A pooled op has no module id where its hosts' ids differ.
+_OF_OPS = """
+    JOIN (SELECT unnest($2) AS place, unnest($3) AS on_side, unnest($4) AS module, unnest($5) AS id, unnest($6) AS op)
+        ON (side, name) = (on_side, op) AND hlo_module IS NOT DISTINCT FROM module::VARCHAR
+        AND coalesce(hlo_module_id = id::VARCHAR, true)
+    WHERE run = $1
+"""
+_SPREADS = f"""
     SELECT
-        profile_id, hlo_module_id, device, layer, phase, shape, source_file, source_line, hlo_category, cost_source,
-        flops, bytes_accessed, collective_kind, group_size, collective_bytes, kernel, grid, block, occupancy_percent,
-        occurrences, duration_ps, self_ps, min_time_ps
-    FROM ops WHERE {_IS_OP} AND side = $5
+        place, min(ps) AS min_ps, quantile_cont(ps::DOUBLE, 0.5) AS p50_ps, quantile_cont(ps::DOUBLE, 0.99) AS p99_ps,
+        max(ps) AS max_ps
+    FROM _op_executions {_OF_OPS} GROUP BY place
 """
 _RATES = ("gigaflops_per_second", "gigabytes_per_second", "flops_per_byte", "compute_percent", "memory_percent")
 _ROOFLINE = f"""
     SELECT
-        {", ".join(f"weighted_avg({rate}, time_ps) AS {rate}" for rate in _RATES)},
+        place, {", ".join(f"weighted_avg({rate}, time_ps) AS {rate}" for rate in _RATES)},
         arg_max(bound_by, time_ps) AS bound_by
-    FROM roofline WHERE {_IS_OP}
+    FROM (SELECT *, 'device' AS side FROM roofline) {_OF_OPS} GROUP BY place
 """
 _LABELS = ("layer", "phase", "shape", "source_file", "source_line")
 
@@ -57,9 +63,14 @@ class Explanation:
     graph: Graph | None
 
 
+def pooled_ops(engine: Engine) -> pl.DataFrame:
+    """The ops of each run, the costliest first."""
+    return engine.query(_OPS)
+
+
 def find_ops(engine: Engine, name: str, module: str | None) -> tuple[pl.DataFrame, bool]:
     """The ops of this name or framework op; else those whose names hold it. Says if the match is exact."""
-    ops, wanted = engine.query(_OPS), name.removeprefix("%")
+    ops, wanted = pooled_ops(engine), name.removeprefix("%")
     if module is not None:
         modules = ", ".join(ops["hlo_module"].drop_nulls().unique().sort()) or "none"
         ops = ops.filter((pl.col("hlo_module") == module) | (pl.col("hlo_module_id") == module))
@@ -77,38 +88,48 @@ def find_ops(engine: Engine, name: str, module: str | None) -> tuple[pl.DataFram
     raise QueryError(f"no op is named {name}; {hint}")
 
 
-def explain(engine: Engine, op: pl.DataFrame, peak_teraflops: float | None) -> Explanation:
-    """`op` is one row of `find_ops`."""
-    key = op.select("run", "hlo_module", "hlo_module_id", "name", "side").row(0)
-    rows = engine.query(_ROWS, key)
-    roofline = engine.query(_ROOFLINE, key[:-1])
-    if peak_teraflops is not None:
-        compute, memory = pl.col("gigaflops_per_second") / (10 * peak_teraflops), pl.col("memory_percent")
-        in_memory = pl.when(memory > 0).then(pl.col("bound_by").replace("Compute", "HBM"))
-        roofline = roofline.with_columns(
-            compute_percent=compute, bound_by=pl.when(compute >= memory).then(pl.lit("Compute")).otherwise(in_memory)
-        )
-    count, time = pl.col("occurrences"), pl.col("self_ps").sum()
-    each = pl.when(pl.col("kernel").is_null()).then(pl.col("duration_ps") // count).otherwise("min_time_ps")
-    each = each.filter(count > 0)
+def explain(engine: Engine, ops: pl.DataFrame, peak_teraflops: float | None) -> list[Explanation]:
+    """`ops` are rows of `pooled_ops`, all of one run."""
+    ops = ops.drop("origin").with_columns(place=pl.int_range(pl.len()))
+    asked = [ops["run"][0], *(ops[column].to_list() for column in ("place", *_KEY))]
+    rows = engine.query(f"FROM _op_sums {_OF_OPS} ORDER BY place, host", asked)
+    facts = ops
+    for part in (
+        _sums(rows),
+        engine.query(_SPREADS, asked),
+        _with_peak(engine.query(_ROOFLINE, asked), peak_teraflops),
+    ):
+        facts = facts.join(part.cast({"place": pl.Int64}), on="place", how="left", maintain_order="left")
+    time = pl.col("self_ps").sum()
+    variants = rows.group_by("place", *_LABELS).agg(pl.col("occurrences").sum(), time)
+    variants = variants.sort(-pl.col("self_ps"), *_LABELS)
+    kernels = rows.drop_nulls("kernel").group_by("place", "kernel", "grid", "block")
+    launched = kernels.agg(time, pl.col("occupancy_percent").max(), pl.col("launches").sum())
+    launched = launched.sort(-pl.col("self_ps"), "kernel")
+    graphs = _graphs(engine, rows.unique("place", keep="first").drop_nulls("hlo_module_id"))
+    return [
+        Explanation(op.drop("place"), variants.filter(place=place), launched.filter(place=place), graphs.get(place))
+        for place, op in enumerate(facts.iter_slices(1))
+    ]
+
+
+def _sums(rows: pl.DataFrame) -> pl.DataFrame:
     agreed = (*_LABELS, "hlo_category", "cost_source", "collective_kind", "group_size", "collective_bytes")
-    facts = rows.select(
+    return rows.group_by("place").agg(
         *(pl.when(pl.col(name).min() == pl.col(name).max()).then(pl.col(name).min()) for name in agreed),
         *(_per_execution(cost) for cost in ("flops", "bytes_accessed")),
         devices=pl.struct("profile_id", "device").n_unique().cast(pl.Int64),
         device=pl.when(pl.col("device").n_unique() == 1).then(pl.col("device").first()),
-        min_ps=each.min(),
-        p50_ps=each.median(),
-        p99_ps=each.quantile(0.99, "linear"),
-        max_ps=each.max(),
     )
-    variants = rows.group_by(_LABELS).agg(count.sum(), time).sort(-pl.col("self_ps"), *_LABELS)
-    kernels = rows.drop_nulls("kernel").group_by("kernel", "grid", "block")
-    return Explanation(
-        pl.concat([op.drop("origin"), facts, roofline], how="horizontal"),
-        variants,
-        kernels.agg(time, pl.col("occupancy_percent").max(), launches=pl.len()).sort(-pl.col("self_ps"), "kernel"),
-        _graph(engine, rows["profile_id"][0], rows["hlo_module_id"][0], op["name"][0]),
+
+
+def _with_peak(roofline: pl.DataFrame, peak_teraflops: float | None) -> pl.DataFrame:
+    if peak_teraflops is None:
+        return roofline
+    compute, memory = pl.col("gigaflops_per_second") / (10 * peak_teraflops), pl.col("memory_percent")
+    in_memory = pl.when(memory > 0).then(pl.col("bound_by").replace("Compute", "HBM"))
+    return roofline.with_columns(
+        compute_percent=compute, bound_by=pl.when(compute >= memory).then(pl.lit("Compute")).otherwise(in_memory)
     )
 
 
@@ -117,24 +138,35 @@ def _per_execution(cost: str) -> pl.Expr:
     return pl.when(executions > 0).then(pl.col(cost).cast(pl.Float64).sum() / executions).alias(cost)
 
 
-def _graph(engine: Engine, profile_id: str, module_id: str | None, name: str) -> Graph | None:
-    if module_id is None:
-        return None
+def _graphs(engine: Engine, ops: pl.DataFrame) -> dict[int, Graph | None]:
+    """By place."""
+    module = ["profile_id", "hlo_module_id"]
+    chosen = "WHERE profile_id IN (SELECT unnest($1)) AND hlo_module_id IN (SELECT unnest($2))"
+    asked = [ops[column].unique().to_list() for column in module]
     try:
         instructions, edges = (
-            engine.query(f"FROM {table} WHERE profile_id = ? AND hlo_module_id = ?", [profile_id, module_id])
+            engine.query(f"FROM {table} {chosen}", asked) if ops.height else TABLES[table].empty
             for table in ("hlo_instructions", "hlo_operands")
         )
     except LeftOutError:
-        return None
-    instructions = instructions.unique("name", keep="last", maintain_order=True)
+        return {}
+    instructions = instructions.unique([*module, "name"], keep="last", maintain_order=True)
+    edges = edges.sort("position", maintain_order=True)
+    graphs = {}
+    for own in ops.partition_by(module):
+        in_module = own.select(module).row(0, named=True)
+        parts = instructions.filter(**in_module), edges.filter(**in_module)
+        graphs |= {place: _graph(*parts, name) for place, name in own.select("place", "name").iter_rows()}
+    return graphs
+
+
+def _graph(instructions: pl.DataFrame, edges: pl.DataFrame, name: str) -> Graph | None:
     if (own := instructions.filter(name=name)).is_empty():
         return None
 
     def named(names: pl.Series) -> pl.DataFrame:
         return names.to_frame("name").join(instructions, on="name", how="left", maintain_order="left")
 
-    edges = edges.sort("position", maintain_order=True)
     body = instructions.filter(pl.col("computation").is_in(own["called_computation"].implode()))
     operands_in_body = edges.join(body, on="name", how="semi", maintain_order="left").group_by("name")
     return Graph(

@@ -98,11 +98,13 @@ def _runs(engine: Engine, captures: pl.DataFrame, devices: pl.DataFrame) -> pl.D
         .unique("run", keep="first")
         .select("run", "input_percent", "input_classification", "statement", input_host="host")
     )
+    labels = engine.table("labels").unique(["run", "key"]).sort("key")
     parts = [
         engine.table("run_step_summary").select("run", *_STEP_COLUMNS),
         engine.table("steps").group_by("run").agg(step_source=pl.col("source").min()),
         verdicts,
         devices.filter(pl.col("device") != "host").group_by("run").agg(pl.col("utilization").mean()),
+        labels.group_by("run").agg(labels=pl.format("{}={}", "key", "value").str.join(" ")),
     ]
     for part in parts:
         facts = facts.join(part, on="run", how="left")

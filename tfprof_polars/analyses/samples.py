@@ -52,8 +52,12 @@ def op_rows(sides: list[Engine], *, per_step: bool) -> list[pl.DataFrame] | None
         rows = [side.query(_PER_STEP if per_step else _PER_CALL).drop_nulls("ps") for side in sides]
     except LeftOutError:
         return None
-    # TensorFlow numbers its functions, and so its XLA modules, anew in each process.
-    return [side.with_columns(pl.col("hlo_module").str.replace(r"_\d+__.*|\.\d+$", "")) for side in rows]
+    return list(map(with_stable_modules, rows))
+
+
+def with_stable_modules(ops: pl.DataFrame) -> pl.DataFrame:
+    """TensorFlow numbers its functions, and so its XLA modules, anew in each process."""
+    return ops.with_columns(pl.col("hlo_module").str.replace(r"_\d+__.*|\.\d+$", ""))
 
 
 def as_layers(ops: pl.DataFrame, depth: int | None) -> pl.DataFrame:

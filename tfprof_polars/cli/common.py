@@ -15,6 +15,7 @@ from tfprof_polars.present.messages import complain, one_line
 if TYPE_CHECKING:
     from tfprof_polars.engine.engine import Engine
     from tfprof_polars.engine.inventory import Inventory
+    from tfprof_polars.model.selection import Selection
 
 Callback = Callable[..., Any]
 
@@ -46,6 +47,12 @@ def parse_labels(_context: click.Context, _option: click.Parameter, pairs: Seque
     except UnicodeEncodeError:
         raise click.BadParameter("it is not valid UTF-8") from None
     return [(key, value) for key, _, value in (pair.partition("=") for pair in pairs)]
+
+
+def parse_percent(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is not None and not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)%?", text):
+        raise click.BadParameter("give a number of 0 or more")
+    return None if text is None else float(text.removesuffix("%"))
 
 
 def stacked(*decorators: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
@@ -105,11 +112,14 @@ class Sources:
 
         return ReadOptions(self.salvage, () if self.rules is None else read_rules(self.rules))
 
-    def inventory(self) -> "Inventory":
-        from tfprof_polars.engine.inventory import Inventory
-        from tfprof_polars.sources.locations import from_user
+    @property
+    def selection(self) -> "Selection":
+        from tfprof_polars.model.selection import Selection
 
-        return self.narrow(Inventory.of(map(from_user, self.paths)))
+        return Selection(self.device, self.steps)
+
+    def inventory(self) -> "Inventory":
+        return self.narrow(inventory_of(self.paths))
 
     def narrow(self, inventory: "Inventory") -> "Inventory":
         return inventory.choosing(self.run, latest=self.latest, where=self.where)
@@ -123,10 +133,9 @@ class Sources:
         """
         from tfprof_polars.engine.opening import Plan, open_engine
         from tfprof_polars.engine.rules_in_use import rule_warnings
-        from tfprof_polars.model.selection import Selection
 
         plan = None if reads is None else Plan(reads, uses_twins)
-        engine = open_engine(inventory or self.inventory(), Selection(self.device, self.steps), self.read_options, plan)
+        engine = open_engine(inventory or self.inventory(), self.selection, self.read_options, plan)
         for message in dict.fromkeys([*(one.message for one in engine.failures), *engine.missing_hosts()["message"]]):
             say(message)
         for path in engine.table("profiles").filter("is_salvaged")["path"]:
@@ -135,6 +144,13 @@ class Sources:
         for message in (*(outdated.message for outdated in engine.outdated()), *rule_warnings(engine, asked=asked)):
             say(message)
         return engine
+
+
+def inventory_of(paths: Sequence[str]) -> "Inventory":
+    from tfprof_polars.engine.inventory import Inventory
+    from tfprof_polars.sources.locations import from_user
+
+    return Inventory.of(map(from_user, paths))
 
 
 def say(message: str) -> None:

@@ -1,16 +1,19 @@
-import re
-from dataclasses import replace
+from pathlib import Path
 
 import click
 
-from tfprof_polars.cli.common import Exit, Sources, exit_code, format_option, narrowing_options, taking_sources
-from tfprof_polars.present.messages import complain
-
-
-def _parse_percent(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is not None and not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)%?", text):
-        raise click.BadParameter("give a number of 0 or more")
-    return None if text is None else float(text.removesuffix("%"))
+from tfprof_polars.cli.common import (
+    Exit,
+    Sources,
+    exit_code,
+    format_option,
+    inventory_of,
+    narrowing_options,
+    parse_percent,
+    say,
+    taking_sources,
+)
+from tfprof_polars.cli.pages import page_option, write_page
 
 
 @click.command("diff")
@@ -25,9 +28,12 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
 @click.option(
     "--fail-above",
     metavar="PERCENT",
-    callback=_parse_percent,
+    callback=parse_percent,
     help="Exit 3 if steps are surely slower by more than this.",
 )
+@click.option("--base-run", metavar="GLOB", help="Only the runs of BASE whose name matches.")
+@click.option("--new-run", metavar="GLOB", help="Only the runs of NEW whose name matches.")
+@click.option("--base-last", type=click.IntRange(1), metavar="N", help="Only the N newest runs of BASE before NEW.")
 @click.option(
     "--top",
     type=click.IntRange(0),
@@ -36,48 +42,64 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
     metavar="N",
     help="Ops or layers in a table or Markdown; 0 for all.",
 )
+@page_option("Also write a page of what changed, by category, layer and op.")
 @format_option
 @taking_sources(
     click.argument("paths", nargs=-1, required=True, metavar="BASE"), click.argument("new"), narrowing_options
 )
 def command(
-    base: Sources, new: str, by: str, depth: int | None, fail_above: float | None, top: int, output_format: str
+    sources: Sources,
+    new: str,
+    by: str,
+    depth: int | None,
+    fail_above: float | None,
+    top: int,
+    output: Path | None,
+    output_format: str,
+    base_run: str | None,
+    new_run: str | None,
+    base_last: int | None,
 ) -> int:
     """What got slower, and is it noise?
 
-    BASE may be or hold several runs; their spread then counts as noise. Exits 4 when there is too little to judge.
+    BASE may be or hold several runs; their spread then counts as noise. The runs of NEW are left out of it. Exits 4
+    when it cannot judge.
 
     \b
-    Example: tfprof diff logs/main logs/branch --fail-above 5 --format markdown
+    Example: tfprof diff lake/ logs/branch --base-last 5 --fail-above 5 --format markdown
     """
-    from tfprof_polars.analyses.comparison import READS, compare
-    from tfprof_polars.present.comparison import comparison_markdown, print_comparison
+    from tfprof_polars.analyses.comparison import READS, compare, why_unjudged
+    from tfprof_polars.analyses.gate import Result, judge
+    from tfprof_polars.engine.sides import Choice, choose_sides
+    from tfprof_polars.present.comparison import comparison_markdown, comparison_rows, print_comparison
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
 
-    if depth is not None and by != "layer":
+    if depth is not None and by != "layer" and not output:
         raise click.UsageError("--depth needs --by layer")
-    before, after = base.open(READS), replace(base, paths=[new]).open(READS)
+    choice = Choice(sources.run, sources.where, sources.latest, base_run, new_run, base_last)
+    sides = choose_sides(inventory_of(sources.paths), inventory_of([new]), choice)
+    before, after = (sources.open(READS, inventory=side) for side in (sides.base, sides.new))
     comparison = compare(before, after, by_layer=by == "layer", depth=depth)
+    gate = judge(comparison, sides, sources.paths, new, fail_above)
     if output_format == "table":
-        print_comparison(console(), comparison, by, top)
+        print_comparison(console(), comparison, gate, by, top)
     elif output_format == "markdown":
-        click.echo(comparison_markdown(comparison, by, top), nl=False)
+        click.echo(comparison_markdown(comparison, gate, by, top), nl=False)
     else:
-        tables = {
-            "op": comparison.ops,
-            "layer": comparison.ops,
-            "category": comparison.categories,
-            "cause": comparison.causes,
-        }
-        write_rows(tables.get(by, comparison.step), output_format)
-        for note in comparison.notes:
-            complain(note)
-    verdict = None if fail_above is None else comparison.exceeds(fail_above)
-    if verdict:
-        complain(f"regression: steps are more than {fail_above:g}% slower")
+        write_rows(comparison_rows(comparison, gate, by), output_format)
+    notes = comparison.notes if output_format in ("csv", "json") else ()
+    for message in (*gate.warnings, *notes) if output_format != "table" else ():
+        say(message)
+    if output:
+        from tfprof_polars.present.pages.diff import diff_page
+
+        other = compare(before, after, by_layer=by != "layer", depth=depth)
+        write_page(output, diff_page(*((other, comparison) if by == "layer" else (comparison, other)), gate))
+    if gate.result is Result.FAILED:
+        say(f"regression: {gate.reason}")
         return Exit.REGRESSION
-    is_judged = verdict is not None if fail_above is not None else comparison.is_judged(by)
-    if not is_judged:
-        complain("too little data to judge")
-    return exit_code(before, after) if is_judged else Exit.PARTIAL
+    if gate.result is Result.UNJUDGED or (gate.result is None and not comparison.is_judged(by)):
+        say(f"not judged: {gate.reason or why_unjudged(comparison)}")
+        return Exit.PARTIAL
+    return exit_code(before, after)

@@ -26,7 +26,7 @@ def command(sources: Sources, name: str, module: str | None, peak_teraflops: flo
 
     engine = sources.open(READS)
     ops, is_exact = find_ops(engine, name, module)
-    explanation = explain(engine, ops, peak_teraflops) if is_exact and ops.height == 1 else None
+    explanation = explain(engine, ops, peak_teraflops)[0] if is_exact and ops.height == 1 else None
     if output_format != "table":
         write_rows(explanation.facts if explanation else ops, output_format)
     elif explanation:

@@ -3,38 +3,34 @@ from pathlib import Path
 import click
 
 from tfprof_polars.cli.common import Sources, exit_code, with_sources
-
-
-def _check_name(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
-    """`tfprof report -o logs/*` must not overwrite a profile."""
-    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        raise click.BadParameter("it exists and is no .html file")
-    return path
+from tfprof_polars.cli.pages import page_option, write_page
+from tfprof_polars.cli.peaks import peak_option
 
 
 @click.command("report")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=_check_name,
-    metavar="FILE.html",
-    help="The file to write.",
-)
+@page_option("The file to write.", required=True)
+@peak_option
 @with_sources
-def command(sources: Sources, output: Path) -> int:
-    """The same in pictures, in one offline file.
+def command(sources: Sources, output: Path, peak_teraflops: float | None) -> int:
+    """A page to explore, in one offline file.
 
     \b
     Example: tfprof report logs/ -o report.html
     """
-    from tfprof_polars.analyses.report import READS, gather_report
-    from tfprof_polars.present.report import report_html
+    from tfprof_polars.analyses.report.runs import DETAIL_READS, READS, gather_report
+    from tfprof_polars.engine.engine import Engine
+    from tfprof_polars.engine.opening import Plan, open_engine
+    from tfprof_polars.present.pages.report import report_page
 
-    engine = sources.open(READS)
-    page = report_html(gather_report(engine))
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(page, encoding="utf-8")
-    click.echo(f"Wrote {click.format_filename(output)}", err=True)
+    inventory = sources.inventory()
+    paths = {one.run: one.run_path for one in inventory.identities}
+    engine = sources.open(READS if len(paths) > 1 else DETAIL_READS, inventory=inventory)
+    order = inventory.order() if len(paths) > 1 else {}
+    newest_first = sorted(paths, key=lambda run: order.get(paths[run], ()), reverse=True)
+
+    def open_run(run: str) -> Engine:
+        plan = Plan(DETAIL_READS, checks_selection=False)
+        return open_engine(inventory.keeping([paths[run]]), sources.selection, sources.read_options, plan)
+
+    write_page(output, report_page(gather_report(engine, newest_first, open_run, peak_teraflops), newest_first))
     return exit_code(engine)

@@ -51,11 +51,10 @@ def command(sources: Sources, output: Path, slowest: bool) -> int:
     Example: tfprof timeline logs/ --latest --slowest -o slowest.json.gz
     """
     from tfprof_polars.analyses.timeline import READS, gather_timeline
-    from tfprof_polars.model.selection import Selection
     from tfprof_polars.present.chrome_trace import chrome_trace, contents
 
     engine = sources.open(READS)
-    timeline = gather_timeline(engine, Selection(sources.device, sources.steps), only_slowest=slowest)
+    timeline = gather_timeline(engine, sources.selection, only_slowest=slowest)
     output.parent.mkdir(parents=True, exist_ok=True)
     with gzip.open(output, "wb", compresslevel=4) if _is_gzip(output) else output.open("wb") as file:
         for piece in chrome_trace(timeline):

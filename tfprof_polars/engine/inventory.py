@@ -1,6 +1,6 @@
 """All the profiles that some sources hold, with their run names, before their rows are read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,10 +9,10 @@ from tfprof_polars.engine.matching import Candidate, place_among
 from tfprof_polars.engine.stored import StoredProfile
 from tfprof_polars.errors import ProfileError, TfprofError
 from tfprof_polars.model.identity import Identity
-from tfprof_polars.sources.capture_times import read_time, seconds_of, stamp_of, with_hosts_joined
+from tfprof_polars.sources.capture_times import may_be_newer, read_time, seconds_of, stamp_of, with_hosts_joined
 from tfprof_polars.sources.failures import Failure
 from tfprof_polars.sources.locations import canonical, is_url
-from tfprof_polars.sources.run_names import name_runs, named_like, place_of, some_of
+from tfprof_polars.sources.run_names import is_named_like, name_runs, named_like, natural_key, place_of, some_of
 from tfprof_polars.sources.search import Capture, Findings
 from tfprof_polars.store.exports import Export
 from tfprof_polars.store.opening import open_export
@@ -27,6 +27,7 @@ class Inventory:
     failures: list[Failure]
     searched: list[str]  # The sources of which nothing was filtered out.
     shadowed: list[StoredProfile] = field(default_factory=list)  # Those whose own file is among the captures.
+    unread: Sequence[Failure] = ()  # Those of the failures that are newer runs than any here, which an export lacks.
 
     @classmethod
     def of(cls, sources: Iterable[str]) -> Self:
@@ -75,15 +76,27 @@ class Inventory:
     def identities(self) -> list[Identity]:
         return [capture.identity for capture in self.captures] + [profile.identity for profile in self.stored]
 
-    def choosing(self, run: str | None, *, latest: bool, where: Iterable[tuple[str, str]] = ()) -> Self:
+    def choosing(self, run: str | None, *, latest: bool = False, where: Iterable[tuple[str, str]] = ()) -> Self:
         """The runs whose name matches and that have all these labels; with `latest` only the newest of them."""
         chosen = self.keeping(named_like(self.identities, run)) if run is not None else self
         for key, value in where:
             chosen = chosen._labelled(key, value)
         if latest and len({identity.run_path for identity in chosen.identities}) > 1:
-            times = chosen.times()
-            chosen = chosen.keeping({max(chosen.identities, key=lambda one: (times[one.run_path], one.run)).run_path})
-        return chosen
+            order = chosen.order()
+            chosen = chosen.keeping({max(order, key=order.__getitem__)})
+        return chosen.with_unread(chosen.identities[0], run) if latest and chosen.identities else chosen
+
+    def with_unread(self, newest: Identity, run: str | None) -> Self:
+        """For a question about the newest run: a newer one may have failed when it was exported."""
+        unread = []
+        for export in self.exports:
+            known = {record.identity.run for record in export.records.values()}
+            for name, path, message in export.failures.select("run", "path", "message").iter_rows():
+                is_wanted = name is None or (name not in known and (run is None or is_named_like(name, run)))
+                if is_wanted and may_be_newer(path, newest):
+                    cause = f"a newer run than {newest.run} failed when it was exported to {export.label}: {message}"
+                    unread.append(Failure.at(path, cause))
+        return replace(self, failures=[*self.failures, *unread], unread=unread)
 
     def keeping(self, run_paths: Iterable[str]) -> Self:
         kept = set(run_paths)
@@ -105,6 +118,11 @@ class Inventory:
             time = None if stamp_of(capture.identity.run_path) else read_time(capture)
             times[capture.identity.run_path] = seconds_of(capture.identity, time and time.started_at)
         return times
+
+    def order(self) -> dict[str, tuple[float, float, list[tuple[int, str]]]]:
+        """By run path, a key that sorts the runs from the oldest to the newest."""
+        times, names = self.times(), {one.run_path: one.run for one in self.identities}
+        return {path: (times[path], stamp_of(path) or 0, natural_key(name)) for path, name in names.items()}
 
     def labels(self) -> dict[str, Mapping[str, str]]:
         """By run path. Only an export's runs have any."""

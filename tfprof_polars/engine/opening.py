@@ -23,6 +23,7 @@ class Plan(NamedTuple):
 
     names: Sequence[str]
     uses_twins: bool = True
+    checks_selection: bool = True  # Whether a device or step that no profile has is an error.
 
 
 def open_engine(
@@ -48,7 +49,8 @@ def open_engine(
     if not parts and not inventory.exports:
         raise all_failed(failures)
     engine = Engine([*by_export(inventory.stored, selection), *parts], inventory.exports, failures)
-    _check_selection(engine, selection, lambda: open_engine(inventory, WHOLE, options, plan, in_memory))
+    if plan is None or plan.checks_selection:
+        _check_selection(engine, selection, lambda: open_engine(inventory, WHOLE, options, plan, in_memory))
     return engine
 
 

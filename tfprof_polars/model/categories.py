@@ -14,3 +14,5 @@ STEP_CATEGORIES = (
     "host_compute",
     "other",
 )
+# Those in which, as a rule, an op of the device itself takes the time.
+DEVICE_CATEGORIES = ("device_compute", "collectives", "memory_wait", "device_to_device")

@@ -1,21 +1,17 @@
 """The runs of an archive, for the terminal."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 
 import polars as pl
 from rich.console import Console
 
 from tfprof_polars.present.terminal import Column, names, numbers, print_columns
 from tfprof_polars.present.text import show_bytes, show_count
+from tfprof_polars.sources.run_names import label_text
 
 
-def label_text(labels: Mapping[str, str] | None) -> str | None:
-    return " ".join(f"{key}={value}" for key, value in (labels or {}).items()) or None
-
-
-def label_columns(labels: Iterable[Mapping[str, str] | None]) -> list[Column]:
+def label_columns(texts: Sequence[str | None]) -> list[Column]:
     """One, or none if no run has a label."""
-    texts = list(map(label_text, labels))
     return [names("labels", texts)._replace(wraps=True)] * any(texts)
 
 
@@ -26,6 +22,6 @@ def print_runs(out: Console, runs: pl.DataFrame) -> None:
         numbers("captured, UTC", runs["captured_at"], lambda moment: f"{moment:%Y-%m-%d %H:%M}"),
         numbers("hosts", runs["hosts"], show_count),
         numbers("size", runs["bytes"], show_bytes),
-        *label_columns(runs["labels"].to_list()),
+        *label_columns(list(map(label_text, runs["labels"].to_list()))),
     ]
     print_columns(out, columns)

@@ -7,31 +7,32 @@ import polars as pl
 from rich.console import Console
 
 from tfprof_polars.analyses.comparison import Comparison, explain_change
+from tfprof_polars.analyses.gate import Gate
 from tfprof_polars.present.formats import markdown_text
-from tfprof_polars.present.terminal import Column, heading, names, note, numbers, print_columns, print_findings
-from tfprof_polars.present.text import MISSING, or_missing, show_ms, words
+from tfprof_polars.present.terminal import Column, Table, heading, names, note, numbers, print_columns, print_findings
+from tfprof_polars.present.text import MISSING, or_missing, show_ms, signed_ms, words
 
-_signed_ms = or_missing(lambda value: "+" * (value > 0) + show_ms(value))
 _signed_percent = or_missing(lambda value: f"{value:+.0f}%" if abs(value) < 1000 else f"x{value / 100 + 1:.0f}")
 
 
-def print_comparison(out: Console, comparison: Comparison, by: str, top: int) -> None:
-    for title, text in _headlines(comparison):
+def print_comparison(out: Console, comparison: Comparison, gate: Gate, by: str, top: int) -> None:
+    for title, text in headlines(comparison, gate):
         heading(out, title, text)
-    for columns, cut in _tables(comparison, by, top):
+    for columns, cut in tables(comparison, by, top):
         out.print()
         print_columns(out, columns)
         if cut:
             note(out, cut)
-    if comparison.notes:
+    if found := remarks(comparison, gate):
         out.print()
-        print_findings(out, (("info", text) for text in comparison.notes))
+        print_findings(out, found)
 
 
-def comparison_markdown(comparison: Comparison, by: str, top: int) -> str:
-    lines = [line for title, text in _headlines(comparison) for line in (f"**{title}:** {markdown_text(text)}", "")]
-    lines += [line for text in comparison.notes for line in (f"> {markdown_text(text)}", "")]
-    for columns, cut in _tables(comparison, by, top):
+def comparison_markdown(comparison: Comparison, gate: Gate, by: str, top: int) -> str:
+    facts = headlines(comparison, gate)
+    lines = [line for title, text in facts for line in (f"**{title}:** {markdown_text(text)}", "")]
+    lines += [line for _, text in remarks(comparison, gate) for line in (f"> {markdown_text(text)}", "")]
+    for columns, cut in tables(comparison, by, top):
         rows = zip(*([column.header, *column.cells] for column in columns), strict=True)
         header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in rows)
         lines += [header, "|" + "".join(" ---: |" if column.is_number else " --- |" for column in columns), *body, ""]
@@ -39,13 +40,31 @@ def comparison_markdown(comparison: Comparison, by: str, top: int) -> str:
     return "\n".join(lines)
 
 
-def _headlines(comparison: Comparison) -> Iterator[tuple[str, str]]:
+def comparison_rows(comparison: Comparison, gate: Gate, by: str) -> pl.DataFrame:
+    rows = {"category": comparison.categories, "cause": comparison.causes, "step": comparison.step}
+    return rows.get(by, comparison.ops).with_columns(
+        base_runs=pl.lit(gate.base_runs),
+        new_runs=pl.lit(gate.new_runs),
+        fail_above_percent=pl.lit(gate.limit_percent, pl.Float64),
+        gate=pl.lit(gate.result and gate.result.value, pl.String),
+    )
+
+
+def remarks(comparison: Comparison, gate: Gate) -> list[tuple[str, str]]:
+    return [*(("warning", text) for text in gate.warnings), *(("info", text) for text in comparison.notes)]
+
+
+def headlines(comparison: Comparison, gate: Gate) -> Iterator[tuple[str, str]]:
     for step in comparison.step.iter_rows(named=True):
         yield "Step time", f"{step['name']} " * (comparison.step.height > 1) + _headline(step)
         if explanation := explain_change(comparison, step["name"]):
             category, cause = explanation
-            place = f", mostly in {cause['name']} ({_signed_ms(cause['change_ms'])})" if cause else ""
-            yield "Because", f"{words(category['name'])} changed by {_signed_ms(category['change_ms'])}{place}"
+            place = f", mostly in {cause['name']} ({signed_ms(cause['change_ms'])})" if cause else ""
+            yield "Because", f"{words(category['name'])} changed by {signed_ms(category['change_ms'])}{place}"
+    if gate.result:
+        yield "Gate", f"{gate.result.value}, at a limit of {gate.limit_percent:g}%: {gate.reason}"
+    yield "Base", gate.base_runs
+    yield "New", gate.new_runs
 
 
 def _headline(step: dict[str, Any]) -> str:
@@ -56,25 +75,22 @@ def _headline(step: dict[str, Any]) -> str:
     return f"{step['verdict']}: {times}, {step['change_percent']:+.1f}% ({interval})"
 
 
-def _tables(comparison: Comparison, by: str, top: int) -> Iterator[tuple[list[Column], str]]:
+def tables(comparison: Comparison, by: str, top: int) -> Iterator[Table]:
     if by == "step":
-        yield _columns("", comparison.step), ""
+        yield Table(_columns("", comparison.step))
     elif not comparison.categories.is_empty():
-        yield (
-            _columns(
-                "category",
-                comparison.categories.with_columns(pl.Series("name", list(map(words, comparison.categories["name"])))),
-            ),
-            "",
-        )
+        yield Table(_columns("category", comparison.categories.with_columns(pl.col("name").str.replace_all("_", " "))))
     if by == "cause" and not comparison.causes.is_empty():
-        yield _columns("cause", comparison.causes), ""
+        yield Table(_columns("cause", comparison.causes))
     if by in ("op", "layer") and not (ops := comparison.ops).is_empty():
-        # Gains rank first, but a large saving is news too.
-        size = pl.col("change_ms").abs().rank("ordinal", descending=True)
-        shown = ops.filter(size <= top) if top else ops
+        shown = largest_changes(ops, top)
         cut = f"{ops.height - shown.height:,} {by}s with smaller changes are not shown." * (shown.height < ops.height)
-        yield _columns(f"{by}, per {ops['per'][0]}", shown), cut
+        yield Table(_columns(f"{by}, per {ops['per'][0]}", shown), cut)
+
+
+def largest_changes(rows: pl.DataFrame, top: int) -> pl.DataFrame:
+    """Gains rank first, but a large saving is news too."""
+    return rows.filter(pl.col("change_ms").abs().rank("ordinal", descending=True) <= top) if top else rows
 
 
 def _columns(title: str, rows: pl.DataFrame) -> list[Column]:
@@ -87,7 +103,7 @@ def _columns(title: str, rows: pl.DataFrame) -> list[Column]:
         names(title, rows["name"]),
         *([names("from", rows["origin"])] if "origin" in rows.columns and rows["origin"].count() else []),
         numbers("base", rows["base_ms"], show_ms),
-        numbers("change", rows["change_ms"], _signed_ms),
+        numbers("change", rows["change_ms"], signed_ms),
         numbers("interval", intervals, str),
         numbers("verdict", rows["verdict"], str),
     ]

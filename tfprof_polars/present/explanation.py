@@ -1,4 +1,4 @@
-"""The terminal page of `explain`."""
+"""What `explain` shows of an op."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,8 +8,8 @@ from rich.console import Console
 
 from tfprof_polars.analyses.explanation import Explanation, Graph
 from tfprof_polars.present.costs import show_bandwidth, show_flop_rate, show_flops
-from tfprof_polars.present.terminal import Column, heading, names, note, numbers, print_columns
-from tfprof_polars.present.text import plural, show_bytes, show_count, show_percent, show_ps
+from tfprof_polars.present.terminal import Column, Table, heading, names, note, numbers, print_columns
+from tfprof_polars.present.text import MISSING, plural, show_bytes, show_count, show_percent, show_ps
 
 _LABEL_WIDTH = len("Framework")
 _MOST_ROWS = 6
@@ -40,22 +40,35 @@ def print_matches(out: Console, ops: pl.DataFrame, name: str) -> None:
 
 
 def print_explanation(out: Console, explanation: Explanation) -> None:
-    op, graph = explanation.facts.row(0, named=True), explanation.graph
-    place = op["device"] if op["devices"] == 1 else plural(op["devices"], "device")
+    heading(out, explanation.facts["name"][0], identity_facts(explanation))
+    for label, text in op_facts(explanation):
+        heading(out, label.ljust(_LABEL_WIDTH), text)
+    for columns, cut in op_tables(explanation):
+        out.print()
+        print_columns(out, columns)
+        if cut:
+            note(out, cut)
+
+
+def identity_facts(explanation: Explanation) -> str:
+    op = explanation.facts.row(0, named=True)
+    place = op["device"] if op["devices"] == 1 else plural(op["devices"] or 0, "device")
     kind = op["hlo_category"] if op["hlo_category"] != op["op_type"] else None
-    heading(out, op["name"], _listed(op["op_type"], kind, op["hlo_module"] and f"in {op['hlo_module']}", f"on {place}"))
-    for label, text in _facts(op, graph):
-        if text:
-            heading(out, label.ljust(_LABEL_WIDTH), text)
+    return _listed(op["op_type"], kind, op["hlo_module"] and f"in {op['hlo_module']}", f"on {place}")
+
+
+def op_facts(explanation: Explanation) -> list[tuple[str, str]]:
+    return [(label, text) for label, text in _facts(explanation.facts.row(0, named=True), explanation.graph) if text]
+
+
+def op_tables(explanation: Explanation) -> Iterator[Table]:
     if explanation.variants.height > 1:
-        _print_table(out, explanation.variants, _variant_columns)
-    if graph:
-        _print_table(out, graph.operands, lambda rows: _neighbour_columns("operand", rows))
-        _print_body(out, graph.body)
-        _print_table(out, graph.users, lambda rows: _neighbour_columns("used by", rows))
-    _print_table(out, explanation.kernels, _kernel_columns)
-    if graph is None and op["hlo_module"]:
-        note(out, "The source has no HLO for this op, so its operands and body are unknown.")
+        yield from _table(explanation.variants, _variant_columns)
+    if graph := explanation.graph:
+        yield from _table(graph.operands, lambda rows: _neighbour_columns("operand", rows))
+        yield from _table(_heaviest_first(graph.body), _body_columns)
+        yield from _table(graph.users, lambda rows: _neighbour_columns("used by", rows))
+    yield from _table(explanation.kernels, _kernel_columns)
 
 
 def _facts(op: dict[str, Any], graph: Graph | None) -> Iterator[tuple[str, str | None]]:
@@ -77,6 +90,8 @@ def _facts(op: dict[str, Any], graph: Graph | None) -> Iterator[tuple[str, str |
         yield "Exchange", _listed(op["collective_kind"], size, op["group_size"] and f"among {op['group_size']} devices")
     yield "Cost", _cost(op)
     yield "Roofline", _roofline(op)
+    if graph is None and op["hlo_module"]:
+        yield "HLO", "The source has none for this op, so its operands and body are unknown."
 
 
 def _cost(op: dict[str, Any]) -> str:
@@ -109,19 +124,17 @@ def _listed(*parts: object) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _print_table(out: Console, rows: pl.DataFrame, columns: Callable[[pl.DataFrame], list[Column]]) -> None:
+def _table(rows: pl.DataFrame, columns: Callable[[pl.DataFrame], list[Column]]) -> Iterator[Table]:
     if rows.height:
-        out.print()
-        print_columns(out, [one for one in columns(rows.head(_MOST_ROWS)) if set(one.cells) != {"-"}])
-    if rows.height > _MOST_ROWS:
-        note(out, f"{rows.height - _MOST_ROWS:,} more.")
+        shown = [one for one in columns(rows.head(_MOST_ROWS)) if set(one.cells) != {MISSING}]
+        yield Table(shown, f"{rows.height - _MOST_ROWS:,} more." * (rows.height > _MOST_ROWS))
 
 
-def _print_body(out: Console, body: pl.DataFrame) -> None:
-    """The heaviest instructions, in the program's order."""
+def _heaviest_first(body: pl.DataFrame) -> pl.DataFrame:
+    """Those that are shown keep the program's order."""
     body = body.filter(~pl.col("opcode").is_in(["parameter", "constant"]))
     is_heavy = pl.struct("flops", "bytes_accessed").rank("ordinal", descending=True) <= _MOST_ROWS
-    _print_table(out, body.sort(~is_heavy, maintain_order=True), _body_columns)
+    return body.sort(~is_heavy, maintain_order=True)
 
 
 def _body_columns(rows: pl.DataFrame) -> list[Column]:

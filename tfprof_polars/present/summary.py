@@ -9,8 +9,9 @@ from rich.console import Console
 
 from tfprof_polars.analyses.overview import Overview
 from tfprof_polars.present import terminal
+from tfprof_polars.present.archive import label_columns
 from tfprof_polars.present.costs import throughput_facts
-from tfprof_polars.present.terminal import heading, names, note, numbers, print_columns
+from tfprof_polars.present.terminal import Column, heading, names, note, numbers, print_columns
 from tfprof_polars.present.text import plural, show_count, show_fraction, show_ms, show_percent, show_ps, words
 from tfprof_polars.present.wall_time import print_categories, print_kinds, print_lead
 
@@ -45,6 +46,7 @@ def capture_facts(run: dict[str, Any]) -> str:
         devices,
         run["framework_versions"] and run["framework_versions"].split(",")[0],
         run["duration_ps"] is not None and f"{show_ps(run['duration_ps'])} captured",
+        run["labels"],
         run["is_salvaged"] and "SALVAGED",
     ]
     return " · ".join(fact for fact in facts if fact)
@@ -68,6 +70,10 @@ def input_facts(run: dict[str, Any]) -> str:
 def communication_facts(communication: pl.DataFrame) -> Iterator[str]:
     for total, exposed in communication.filter(pl.col("time_ps") > 0).select("time_ps", "exposed_ps").iter_rows():
         yield f"{show_fraction(1 - exposed / total)} of the time in collectives is hidden behind compute."
+
+
+def notable_advice(advice: pl.DataFrame) -> pl.DataFrame:
+    return advice.filter((pl.col("severity") == "warning") | (pl.col("checker") != "accelerator_utilization"))
 
 
 def findings(rows: pl.DataFrame, *, with_host: bool) -> Iterator[tuple[str, str]]:
@@ -114,9 +120,7 @@ def _print_run(out: Console, overview: Overview) -> None:
             numbers("of ops", top["percent"], show_percent),
         ]
         print_columns(out, columns)
-    advice = overview.advice.filter(
-        (pl.col("severity") == "warning") | (pl.col("checker") != "accelerator_utilization")
-    )
+    advice = notable_advice(overview.advice)
     sections = ("Advice", advice, "tfprof advise"), ("Capture", overview.diagnostics, "the diagnostics table")
     for title, rows, where in sections:
         if not rows.is_empty():
@@ -139,11 +143,15 @@ def _utilization(devices: pl.DataFrame, hosts: int) -> str:
 
 
 def _print_run_list(out: Console, overview: Overview) -> None:
-    runs = overview.runs
-    warned = overview.diagnostics.filter(pl.col("severity") != "info")["run"].value_counts()
+    print_columns(out, run_columns(overview.runs, overview.diagnostics))
+    note(out, f"{plural(overview.runs.height, 'run')}. --run NAME or --latest shows one in full.")
+
+
+def run_columns(runs: pl.DataFrame, diagnostics: pl.DataFrame) -> list[Column]:
+    warned = diagnostics.filter(pl.col("severity") != "info")["run"].value_counts()
     warnings = dict(warned.iter_rows())
     marked = [run + " (SALVAGED)" * is_salvaged for run, is_salvaged in runs.select("run", "is_salvaged").iter_rows()]
-    columns = [
+    return [
         names("run", marked),
         numbers("hosts", runs["hosts"], show_count),
         numbers("steps", runs["steps"], show_count),
@@ -151,6 +159,5 @@ def _print_run_list(out: Console, overview: Overview) -> None:
         numbers("input", runs["input_percent"], show_percent),
         numbers("busy", runs["utilization"], show_fraction),
         numbers("warnings", (warnings.get(run, 0) for run in runs["run"]), show_count),
+        *label_columns(runs["labels"].to_list()),
     ]
-    print_columns(out, columns)
-    note(out, f"{plural(runs.height, 'run')}. --run NAME or --latest shows one in full.")

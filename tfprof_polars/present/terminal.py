@@ -45,6 +45,11 @@ class Column(NamedTuple):
         )
 
 
+class Table(NamedTuple):
+    columns: list[Column]
+    cut: str = ""  # Says what was left out.
+
+
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError  # Rich would exit with the code for failure.

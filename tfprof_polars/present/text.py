@@ -21,7 +21,7 @@ def duration(picoseconds: float) -> str:
     for unit, size in (("s", 1e12), ("ms", 1e9), ("us", 1e6), ("ns", 1e3)):
         if abs(picoseconds) >= size:
             value = picoseconds / size
-            return f"{value:.{2 if abs(value) < 10 else 1}f} {unit}"
+            return f"{value:.{2 if abs(value) < 9.995 else 1}f} {unit}"
     return f"{picoseconds:.0f} ps" if picoseconds else "0"
 
 
@@ -38,6 +38,7 @@ def or_missing(show: Callable[[float], str]) -> Callable[[float | None], str]:
 
 show_ps = or_missing(duration)
 show_ms = or_missing(lambda value: duration(value * 1e9))
+signed_ms = or_missing(lambda value: "+" * (value > 0) + show_ms(value))
 show_bytes = or_missing(size)
 show_count = or_missing("{:,.0f}".format)
 show_percent = or_missing("{:.1f}%".format)

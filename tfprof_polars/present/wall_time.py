@@ -72,7 +72,7 @@ def print_kinds(out: Console, kinds: pl.DataFrame, source: str | None) -> None:
 
 def main_cause(category: dict[str, Any]) -> str:
     """For a row of `by_category`: the cause that takes at least half of it, if one does."""
-    return _cause_name(category) if category["cause_share"] >= 0.5 else ""
+    return cause_name(category) if category["cause_share"] >= 0.5 else ""
 
 
 def print_categories(out: Console, wall_time: WallTime) -> None:
@@ -95,12 +95,10 @@ def print_causes(out: Console, causes: pl.DataFrame, top: int) -> None:
     for category in by_category(causes).iter_rows(named=True):
         rows.append((words(category["category"]), category["mean_ms"], category["percent"], True))
         own = causes.filter(category=category["category"])
-        if own.height == 1 and not _cause_name(category):
+        if own.height == 1 and not cause_name(category):
             continue
         shown = own.filter(pl.col("percent") >= _LEAST_PERCENT).head(top) if top else own
-        rows += [
-            (f"  {_cause_name(row)}", row["mean_ms"], row["percent"], False) for row in shown.iter_rows(named=True)
-        ]
+        rows += [(f"  {cause_name(row)}", row["mean_ms"], row["percent"], False) for row in shown.iter_rows(named=True)]
         if (rest := own[shown.height :]).height and shown.height:
             rows.append((f"  {rest.height:,} more", rest["mean_ms"].sum(), rest["percent"].sum(), False))
     columns = [
@@ -123,6 +121,6 @@ def print_wall_time(out: Console, wall_time: WallTime, top: int) -> None:
         note(out, "tfprof ops divides device compute further.")
 
 
-def _cause_name(row: dict[str, Any]) -> str:
+def cause_name(row: dict[str, Any]) -> str:
     name: str = row["cause"] or UNEXPLAINED * (row["origin"] is None)
     return name

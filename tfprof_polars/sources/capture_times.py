@@ -7,10 +7,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from tfprof_polars.errors import ProfileError
+from tfprof_polars.errors import ProfileError, TfprofError
 from tfprof_polars.model.identity import Identity
 from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.sources.search import Capture
+from tfprof_polars.sources.walking import Entry
 
 # Each host names its folder when it has collected its trace, which takes some longer than others.
 _SAME_CAPTURE_SECONDS = 30
@@ -45,8 +46,23 @@ def seconds_of(identity: Identity, started_at: datetime | None) -> float:
     """The capture's own time; else its folder's stamp, which also survives copying; else its file's time must do."""
     if started_at is not None:
         return started_at.replace(tzinfo=UTC).timestamp()
+    return stamp_of(identity.run_path) or _modified_ns(identity) / 1e9
+
+
+def may_be_newer(unreadable: str, other: Identity) -> bool:
+    """By their folders' stamps, else by their files' times."""
+    own, others = stamp_of(unreadable.rpartition("/")[0]), stamp_of(other.run_path)
+    if own and others and own != others:
+        return own > others
+    try:
+        return Entry(unreadable).file().modified_ns >= _modified_ns(other)
+    except (OSError, TfprofError):
+        return True
+
+
+def _modified_ns(identity: Identity) -> int:
     modified = identity.fingerprint.partition(":")[0]
-    return stamp_of(identity.run_path) or (int(modified) / 1e9 if modified.isdecimal() else 0.0)
+    return int(modified) if modified.isdecimal() else 0
 
 
 def is_one_capture(run_path: str, other: str) -> bool:

@@ -56,17 +56,26 @@ def name_runs(places: Mapping[str, RunPlace], settled: Mapping[str, str]) -> dic
 
 
 def named_like(identities: Sequence[Identity], pattern: str) -> set[str]:
-    """The run paths whose name, or a leading folder of it, matches."""
-    chosen = {
-        identity.run_path
-        for identity in identities
-        if f"{identity.run}/".startswith(pattern.rstrip("/") + "/")
-        or fnmatchcase(identity.run, pattern)
-        or fnmatchcase(identity.run, pattern + "/*")
-    }
+    """The paths of the runs that match."""
+    chosen = {identity.run_path for identity in identities if is_named_like(identity.run, pattern)}
     if identities and not chosen:
         raise ProfileError(f"no run matches {pattern}; there is {some_of({identity.run for identity in identities})}")
     return chosen
+
+
+def is_named_like(run: str, pattern: str) -> bool:
+    """Whether the name, or a leading folder of it, matches."""
+    is_inside = f"{run}/".startswith(pattern.rstrip("/") + "/")
+    return is_inside or fnmatchcase(run, pattern) or fnmatchcase(run, pattern + "/*")
+
+
+def natural_key(name: str) -> list[tuple[int, str]]:
+    """Sorts 2 before 10."""
+    return [(int(piece), "") if piece.isdecimal() else (-1, piece) for piece in re.split(r"(\d+)", name)]
+
+
+def label_text(labels: Mapping[str, str]) -> str | None:
+    return " ".join(f"{key}={value}" for key, value in sorted(labels.items())) or None
 
 
 def some_of(names: Collection[str], most: int | None = 8) -> str:

@@ -21,7 +21,7 @@ from tfprof_polars.sources import archives
 from tfprof_polars.sources.failures import Failure
 from tfprof_polars.sources.jobs import find_jobs
 from tfprof_polars.sources.locations import File, canonical, digest, printable
-from tfprof_polars.sources.run_names import RunPlace, is_plugin_folder, place_below
+from tfprof_polars.sources.run_names import RunPlace, is_plugin_folder, natural_key, place_below
 from tfprof_polars.sources.walking import Entry, expand, kind_of, parts, walk
 
 _RUN_NAME = re.compile(r"(?i)(run[_-]?meta|step[_-]?stats)([^.]*(\.\d+)?|.*\.(pb|bin|txt|textproto))(\.gz)?$")
@@ -97,7 +97,7 @@ class Findings:
         for key in [key for key, entry in entries.items() if entry.location not in kept]:
             del self.captures[key]
         keys = {entry.name: key for key, entry in entries.items() if key in self._ranks and key in self.captures}
-        ranks = {name: self._ranks[keys[name]][0] for name in sorted(keys, key=_natural_key)}
+        ranks = {name: self._ranks[keys[name]][0] for name in sorted(keys, key=natural_key)}
         for names in find_jobs(ranks):
             first = self.captures[keys[names[0]]].identity
             place = self._ranks[first.profile_id][1]
@@ -224,7 +224,7 @@ class Findings:
                 self._ranks[identity.profile_id] = rank, place_below(folder, root_depth)
 
     def _add_runs(self, folder: str, runs: list[File], graphs: list[File], root_depth: int, *, is_whole: bool) -> None:
-        runs = sorted({file.location: file for file in runs}.values(), key=lambda file: _natural_key(file.label))
+        runs = sorted({file.location: file for file in runs}.values(), key=lambda file: natural_key(file.label))
         path = canonical(folder)
         # Some of a folder's runs are another profile than all of them, and must not replace it in a dataset.
         key = path if is_whole else "\n".join(file.location for file in runs)
@@ -279,10 +279,6 @@ def _without_copies(entries: list[Entry]) -> list[Entry]:
         if not found["xplane"] and (found["host"] in originals if found["host"] else has_hosts)
     }
     return [entry for entry in entries if entry.name not in copies]
-
-
-def _natural_key(name: str) -> list[tuple[int, str]]:
-    return [(int(piece), "") if piece.isdecimal() else (-1, piece) for piece in re.split(r"(\d+)", name)]
 
 
 def _what_else(entries: list[Entry]) -> str:

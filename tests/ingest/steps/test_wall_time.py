@@ -19,7 +19,7 @@ def idle_time(main=(), others=(), *, other_name="worker"):
     """The causes of the first 89. `others` are on a thread that the step reaches."""
     program = GpuProgram().step(0, 0, 100).launch(89, 90, 10)
     program.thread.event("spawn", 0, 0, _pt=2, _p=1)
-    other = program.space.thread(other_name).event("ThreadpoolListener::StartRegion", 0, 0, _ct=2, _c=1)
+    other = program.space.thread(other_name).event("ThreadpoolListener::StartRegion", -1, 0, _ct=2, _c=1)
     for thread, events in ((program.thread, main), (other, others)):
         for name, start, end, *stats in events:
             thread.event(name, start, end - start, **dict(*stats))

@@ -30,6 +30,8 @@ class Jax(Framework):
     dispatches = _DISPATCH
     loader_work = _STAGE
     function = pl.col("name").str.extract(r"^(?:PjitFunction|JaxCompiledFunction|PmapFunction)\((.+)\)$")
+    # The threads that serve each device name the same dispatch in their own way.
+    cause = "PjitFunction(" + pl.col("name").str.extract(r"Executable::Execute \(jit_(.+)\)$") + ")"
     remedies: ClassVar[Mapping[str, str]] = {
         "input": "Load ahead in the background: give Grain more read threads or mp_prefetch workers.",
         "user_code": "Make it faster, or let it run while the device works: load ahead in another thread or process, "

@@ -49,7 +49,8 @@ class PyTorch(Framework):
         "input": "Give the DataLoader more num_workers, with persistent_workers=True and pin_memory=True.",
         "user_code": "Make it faster, or let it run while the GPU works: move loading into the DataLoader's workers, "
         "and put the model under torch.compile.",
-        "host_op": "Move it to the GPU, or into the DataLoader's workers; if it only launches kernels, use torch.compile.",
+        "host_op": "Move it to the GPU, or into the DataLoader's workers; if it only launches kernels, use "
+        "torch.compile.",
         "overhead": "Put the model under torch.compile, and use a fused optimizer (fused=True).",
         "launch": 'Use torch.compile(mode="reduce-overhead") or CUDA graphs, or a larger batch.',
         "compile": "If it recurs, keep shapes fixed or pass dynamic=True to torch.compile (TORCH_LOGS=recompiles says "

@@ -5,6 +5,7 @@ import polars as pl
 _PATH = r"^(?:[^;/]*;)*([^;]*/)"  # XLA joins the names of merged ops with semicolons.
 # Differentiating a checkpoint or a custom rule starts the path anew: `transpose(jvp(A))/B/jvp(A)/B/checkpoint`.
 _RESTART = r"(^|/)transpose\(.*/(jvp\()"
+_COMBINED = r"(^|/)\(.*"  # Ops that XLA combined share only the scopes before `(a/dot:b/dot)`.
 _UP_TO_LOOP = r"(transpose\()?jvp\(.*?/while/body/"
 _TAPE = "(^|/)gradient_tape/"
 _COMPILED = r"\b(jit|pjit|pmap|xla_pmap)\([^()]*\)"
@@ -29,7 +30,7 @@ def describe_layers(framework_ops: pl.Series) -> pl.DataFrame:
 
 
 def _layer(path: pl.Expr) -> pl.Expr:
-    plain = path.str.replace(_RESTART, "${1}${2}").str.replace_all(_COMPILED, "")
+    plain = path.str.replace(_COMBINED, "${1}").str.replace(_RESTART, "${1}${2}").str.replace_all(_COMPILED, "")
     # A scope's own name may hold parentheses, so only those that no longer pair up are dropped.
     plain = plain.str.replace_all(_TRANSFORMED, "").str.replace_all(r"(\([^()]*\))|\)", "${1}")
     # With slashes doubled, each part has both of its own, and neighbours match in one pass.

@@ -76,7 +76,7 @@ class PeriodDivider:
         kept = where(window % 2 == 0)
         return self._causes[positions(label[kept])].with_columns(
             step_id=self._step_ids[window[kept] // 2],
-            device=pl.lit(device, pl.Enum([device])),
+            device=pl.lit(device, pl.Categorical),
             start_ps=start[kept],
             duration_ps=(end - start)[kept],
         )

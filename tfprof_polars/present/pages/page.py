@@ -1,0 +1,44 @@
+"""Fills a template of this folder."""
+
+import re
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from tfprof_polars.errors import TfprofError
+from tfprof_polars.present import text
+from tfprof_polars.present.messages import one_line
+from tfprof_polars.present.pages.colours import CATEGORY_COLOURS
+
+_SCRIPTS = ("charts.js", "steps.js", "ops.js", "timeline.js")
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: one_line(value) if type(value) is str else value,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["code"] = lambda words: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(one_line(words))))
+    environment.globals |= {"text": text, "colours": CATEGORY_COLOURS}
+    scripts = [_plotly(), *map(_asset, _SCRIPTS)]
+    return environment.get_template(template).render(style=_asset("page.css"), scripts=scripts, **values)
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files(__package__) / name).read_text(encoding="utf-8"))
+
+
+def _plotly() -> Markup:
+    """Read without importing the package, whose Python is not needed."""
+    if not (spec := find_spec("plotly")) or not spec.origin:
+        raise TfprofError("pages need the package plotly: pip install plotly")
+    return Markup((Path(spec.origin).parent / "package_data/plotly.min.js").read_text(encoding="utf-8"))
