@@ -3,7 +3,8 @@ SELECT
     profile_id,
     CASE WHEN percent >= 25 THEN 'warning' ELSE 'info' END,
     'The program waits while the device runs nothing, during ' || stake || place
-        || '. The runtime is then moving arrays or waiting for another device; the view idle_gaps shows its threads.',
+        || '. The runtime is then moving arrays or waiting for another device, or kernels are missing from the capture; '
+        || 'the view idle_gaps shows its threads.',
     percent
 FROM _losses
 WHERE topic = 'idle_wait' AND percent >= 10;

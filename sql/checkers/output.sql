@@ -2,7 +2,15 @@
 SELECT
     profile_id,
     'warning',
-    'Fetching results to the host takes ' || stake || place || '. ' || _remedy(to_host),
+    'Fetching results to the host takes ' || stake || place || '. '
+        || CASE WHEN device_count > 0 AND coalesce(copying, 0) < percent / 10 THEN
+            'Little of that is copying: the host waits while the device shows no work, so kernels may be missing from '
+            || 'the capture, or it waits for a peer. If neither, the fetches keep the host from running ahead. '
+        ELSE '' END || _remedy(to_host),
     percent
 FROM _losses
+JOIN (SELECT profile_id, device_count FROM profiles) USING (profile_id)
+LEFT JOIN (
+    SELECT profile_id, sum(percent) AS copying FROM wall_summary WHERE category = 'output' AND origin = 'device_op' GROUP BY ALL
+) USING (profile_id)
 WHERE topic = 'output' AND percent >= 5;

@@ -202,7 +202,7 @@ def test_where_nothing_repeats_it_says_how_to_add_markers():
     space.thread().event("a:Add", 0, 1)
     profiles = space.load()
     assert profiles.table("steps").is_empty()
-    assert "StepTraceAnnotation" in profiles.table("diagnostics")["message"][0]
+    assert "tf.profiler.experimental.Trace(" in profiles.table("diagnostics")["message"][0]
     assert rows(profiles, "select input_percent, input_classification from input_analysis") == [(None, "unknown")]
 
 

@@ -113,7 +113,7 @@ def test_both_twins_equal_a_naive_third(name, given_rows):
     found = {tuple(row[key] for key in KEYS[name]): row for row in by_polars.rows(named=True)}
     assert found.keys() == expected.keys()
     for key, figures in expected.items():
-        near = {column: value and pytest.approx(value, rel=1e-6) for column, value in figures.items()}
+        near = {name: pytest.approx(one) if isinstance(one, float) else one for name, one in figures.items()}
         assert {column: found[key][column] for column in figures} == near
 
 

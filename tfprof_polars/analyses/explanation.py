@@ -152,7 +152,7 @@ def _graphs(engine: Engine, ops: pl.DataFrame) -> dict[int, Graph | None]:
         return {}
     instructions = instructions.unique([*module, "name"], keep="last", maintain_order=True)
     edges = edges.sort("position", maintain_order=True)
-    graphs = {}
+    graphs: dict[int, Graph | None] = {}
     for own in ops.partition_by(module):
         in_module = own.select(module).row(0, named=True)
         parts = instructions.filter(**in_module), edges.filter(**in_module)

@@ -13,7 +13,7 @@ _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", 
 READS = (
     *WALL_TIME_READS,
     *("run_step_summary", "_pooled_ops", "device_utilization", "input_analysis", "advice", "collective_metrics"),
-    *("diagnostics", "stragglers", "throughput"),
+    *("diagnostics", "stragglers", "throughput", "labels"),
 )
 
 

@@ -39,7 +39,7 @@ def windows_of(profiles: pl.DataFrame, steps: pl.DataFrame | None) -> list[Windo
     origin = (began - began.min()).fill_null(0) * 10**6 if shares_clock(profiles) else pl.lit(0)
     hosts = profiles.select("profile_id", "host", origin_ps=origin.cast(pl.Int64)).sort("host", "profile_id")
     if steps is None:
-        return [Window(*host, -_ALWAYS, _ALWAYS) for host in hosts.iter_rows()]
+        return [Window(key, host, origin_ps, -_ALWAYS, _ALWAYS) for key, host, origin_ps in hosts.iter_rows()]
     start = pl.coalesce("period_start_ps", "start_ps")
     end = pl.coalesce(start + pl.col("period_ps"), pl.col("start_ps") + pl.col("duration_ps"))
     bounds = steps.group_by("profile_id").agg(start_ps=start.min(), end_ps=end.max())

@@ -66,7 +66,8 @@ def overlay(edges: Longs, upper: Track, lower: Track) -> tuple[Longs, Track]:
     ).settle()
     pieces, window = overlapping_pairs(whole.start, whole.end, Intervals(edges[:-1], edges[1:]))
     start, end = np.maximum(whole.start[pieces], edges[window]), np.minimum(whole.end[pieces], edges[window + 1])
-    window, start, end, label = (column[start < end] for column in (window, start, end, whole.label[pieces]))
+    kept = start < end
+    window, start, end, label = window[kept], start[kept], end[kept], whole.label[pieces[kept]]
     is_first = np.ones(len(label), np.bool_)
     is_first[1:] = (label[1:] != label[:-1]) | (window[1:] != window[:-1])
     return window[is_first].astype(np.int64), Track(start[is_first], end[np.roll(is_first, -1)], label[is_first])

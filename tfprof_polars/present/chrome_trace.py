@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 import polars as pl
 
@@ -120,7 +121,11 @@ def _flows(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """From each launch to each of its kernels, where both are there."""
     launches = events.select(launch_id="event_id", launch_pid="pid", launch_tid="tid", launch_ns="start_ns")
     pairs = events.join(launches, on="launch_id", maintain_order="left")
-    flow = {"cat": pl.lit("launch"), "name": pl.lit("launch"), "id": pl.col("pid") * 2**32 + pl.col("event_id")}
+    flow: dict[str, Any] = {
+        "cat": pl.lit("launch"),
+        "name": pl.lit("launch"),
+        "id": pl.col("pid") * 2**32 + pl.col("event_id"),
+    }
     start = pl.struct(pid="launch_pid", tid="launch_tid", ph=pl.lit("s"), ts=_microseconds(pl.col("launch_ns")), **flow)
     finish = pl.struct("pid", "tid", ph=pl.lit("f"), bp=pl.lit("e"), ts=_microseconds(pl.col("start_ns")), **flow)
     yield from (pairs.select(end.struct.json_encode()) for end in (start, finish))

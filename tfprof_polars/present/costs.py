@@ -7,6 +7,8 @@ from tfprof_polars.present.text import or_missing, show_percent
 
 WELL_COSTED_PERCENT = 90
 
+_HARDLY_COSTED_PERCENT = 20  # Below this, even a lower bound would mislead.
+
 
 def _scaled(value: float, unit: str, factor: float = 1) -> str:
     value *= factor
@@ -25,6 +27,8 @@ def throughput_facts(run: dict[str, Any]) -> str:
     """For a row of `Overview.runs`."""
     if run["flops_per_step"] is None:
         return "FLOPs and MFU are unknown: no op has a count, and there is no HLO to work one out from."
+    if run["costed_percent"] < _HARDLY_COSTED_PERCENT:
+        return f"FLOP/s and MFU are unknown: FLOPs are known for only {run['costed_percent']:.0f}% of the compute time."
     facts = f"{show_flops(run['flops_per_step'])} a step and device"
     if run["teraflops_per_second"] is not None:
         mfu = "unknown without --peak-teraflops" if run["mfu_percent"] is None else show_percent(run["mfu_percent"])

@@ -22,7 +22,11 @@ def print_ops(out: Console, ranking: pl.DataFrame, by: str, top: int) -> None:
             names(by.replace("-", " "), _short_files(shown["name"]) if by == "source" else shown["name"]),
             *([names("module", shown["hlo_module"])] if has_modules else []),
             *([names("from", shown["origin"])] if by == "op" and shown["origin"].count() else []),
-            *([names("type", shown["op_type"])] if "op_type" in shown.columns else []),
+            *(
+                [names("type", shown["op_type"])]
+                if "op_type" in shown and (shown["op_type"] != shown["name"]).any()
+                else []
+            ),
             *([] if by in GROUPINGS else [numbers("calls", shown["occurrences"], show_count)]),
             numbers("self time", shown["self_time_ps"], show_ps),
             numbers("share", shown["percent"], show_percent),

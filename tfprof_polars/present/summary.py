@@ -97,6 +97,8 @@ def _print_run(out: Console, overview: Overview) -> None:
             heading(out, "Compute", throughput_facts(run))
     elif run["step_source"]:
         heading(out, "Step time", "unknown: no step is complete" + " on all hosts" * (run["hosts"] > 1))
+    else:
+        heading(out, "Step time", "unknown: the capture shows no steps")
     for fact in communication_facts(overview.communication):
         heading(out, "Overlap", fact)
     for fact in straggler_facts(overview.stragglers, with_host=run["hosts"] > 1):
@@ -114,7 +116,7 @@ def _print_run(out: Console, overview: Overview) -> None:
         columns = [
             names(f"top {ops['side'][0]} ops ({top.height} of {ops.height:,})", top["name"]),
             *[names("from", top["origin"])] * has_origins,
-            names("type", top["op_type"]),
+            *[names("type", top["op_type"])] * bool((top["op_type"] != top["name"]).any()),
             *[numbers("calls", top["occurrences"], show_count)] * (not has_origins or out.width >= _WIDE),
             numbers("self time", top["self_time_ps"], show_ps),
             numbers("of ops", top["percent"], show_percent),

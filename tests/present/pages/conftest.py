@@ -23,7 +23,7 @@ def layered_training(slow_step=2, dense=30):
         steps.event(str(step), now, length)
         modules.event("jit_train(7)", now, length, run_id=step, queue_id=0)
         costs = {"flops": 9000, "bytes_accessed": 900}
-        tpu_op(ops, "dot.1", now, 40, tf_op="jit(train)/jvp(attention)/dot_general:", **costs)
+        tpu_op(ops, "dot.1", now, 40, tf_op="jit(train)/jvp(attention)/dot_general:", flops=900_000, bytes_accessed=900)
         tpu_op(ops, HOSTILE, now + 40, 10, tf_op="jit(train)/<b>odd/add:", flops=90, bytes_accessed=900)
         tpu_op(ops, "all-reduce.3", now + 50, 20, "all-reduce")
         tpu_op(ops, "dot.2", now + 70, dense, tf_op="jit(train)/transpose(jvp(dense))/dot_general:", **costs)

@@ -10,3 +10,8 @@ from tfprof_polars.model.discovery import discover
 def frameworks() -> list[Framework]:
     """The highest precedence first."""
     return sorted(discover(__name__, "FRAMEWORK"), key=lambda framework: -framework.precedence)
+
+
+def remedy(topic: str, framework: str | None) -> str:
+    """That of the framework of this name, else the general one."""
+    return next(one.remedies[topic] for one in frameworks() if topic in one.remedies and one.name in (framework, None))

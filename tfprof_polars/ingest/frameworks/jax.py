@@ -44,6 +44,7 @@ class Jax(Framework):
         "to_host": "Fetch values only every few steps, or start copy_to_host_async and read them a step later.",
         "unexplained": "Wrap the loader, logging and checkpoints in jax.profiler.TraceAnnotation, or record with "
         "python_tracer_level=1.",
+        "markers": "wrap each step in jax.profiler.StepTraceAnnotation('train', step_num=i)",
     }
 
     def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:

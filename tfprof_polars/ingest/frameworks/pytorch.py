@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
 
+from tfprof_polars.columns.series import table
 from tfprof_polars.ingest.backends.pytorch import names
 from tfprof_polars.ingest.frameworks.base import Framework, Meaning, matching
 from tfprof_polars.ingest.timeline.timeline import Timeline
 
 _NAME = pl.col("name")
+_MOSTLY = 0.8
 # Each of these must have a value from the device before it can return.
 _FETCHES = matching(r"^aten::(item|_local_scalar_dense|is_nonzero|nonzero|equal|_unique2)$")
 _WAITS = matching(r"^(cu|cuda|hip)\w*Synchronize")
@@ -47,10 +50,10 @@ class PyTorch(Framework):
     )
     remedies: ClassVar[Mapping[str, str]] = {
         "input": "Give the DataLoader more num_workers, with persistent_workers=True and pin_memory=True.",
-        "user_code": "Make it faster, or let it run while the GPU works: move loading into the DataLoader's workers, "
-        "and put the model under torch.compile.",
-        "host_op": "Move it to the GPU, or into the DataLoader's workers; if it only launches kernels, use "
-        "torch.compile.",
+        "user_code": "If it loads data, move it into the DataLoader's workers; if it is the model, put it under "
+        "torch.compile; else do it less often, or in another thread.",
+        "host_op": "If it only launches kernels, use torch.compile; else move it to the GPU, or into the "
+        "DataLoader's workers.",
         "overhead": "Put the model under torch.compile, and use a fused optimizer (fused=True).",
         "launch": 'Use torch.compile(mode="reduce-overhead") or CUDA graphs, or a larger batch.',
         "compile": "If it recurs, keep shapes fixed or pass dynamic=True to torch.compile (TORCH_LOGS=recompiles says "
@@ -73,6 +76,7 @@ class PyTorch(Framework):
             (_FETCHES & has_gpu, Meaning.SYNC),
             (_WAITS, Meaning.WAIT),
             (_RUNS_BACKWARD & has_gpu, Meaning.CALL),  # On a GPU, autograd's own thread does the work.
+            (names.IS_ANNOTATION & _NAME.is_in(_around_backward(timeline)), Meaning.CALL),
             (names.IS_OP | names.IS_COLLECTIVE | names.IS_COMPILED_CALL | _OWN_ANNOTATION, Meaning.OP),
             (names.IS_DRIVER_CALL, Meaning.RUNTIME),
             (names.IS_ANNOTATION | names.IS_USERS_FRAME, Meaning.USER),
@@ -81,3 +85,19 @@ class PyTorch(Framework):
 
 
 FRAMEWORK = PyTorch()
+
+
+def _around_backward(timeline: Timeline) -> list[str]:
+    """The user's annotations in which their thread does little but wait for autograd's."""
+    annotations = timeline.placed(timeline.select(names.IS_ANNOTATION & ~names.IS_MARKER))
+    nodes = timeline.placed(timeline.select(names.IS_AUTOGRAD_CALL | names.IS_AUTOGRAD_NODE))
+    if not len(annotations) or not len(nodes):
+        return []
+    annotations = annotations[~np.isin(timeline.line[annotations], timeline.line[nodes])]
+    starts, ends = np.sort(timeline.start[nodes]), np.sort(timeline.end(nodes))
+    first = starts[np.searchsorted(starts, timeline.start[annotations]).clip(None, len(nodes) - 1)]
+    last = ends[(np.searchsorted(ends, timeline.end(annotations), "right") - 1).clip(0)]
+    is_inside = (first >= timeline.start[annotations]) & (last <= timeline.end(annotations))
+    times = table(whole=timeline.duration[annotations], waiting=(last - first).clip(0) * is_inside)
+    sums = times.with_columns(name=timeline.of_kinds(_NAME, annotations)).group_by("name").sum()
+    return sums.filter(pl.col("waiting") > _MOSTLY * pl.col("whole"))["name"].to_list()

@@ -28,6 +28,8 @@ class Runtime(Framework):
         "to_host": "Fetch fewer values, or less often.",
         "unexplained": "Wrap the loader, logging and checkpoints in annotations, or record with the Python tracer on.",
         "eager": "Compile the step.",
+        "markers": "wrap each step in jax.profiler.StepTraceAnnotation('train', step_num=i) "
+        "or tf.profiler.experimental.Trace('train', step_num=i, _r=1)",
     }
 
     def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:

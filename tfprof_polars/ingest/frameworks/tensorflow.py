@@ -34,6 +34,7 @@ class TensorFlow(Framework):
         "unexplained": "Wrap the loader, logging and checkpoints in tf.profiler.experimental.Trace, or record with "
         "python_tracer_level=1.",
         "eager": "Wrap the step in tf.function.",
+        "markers": "wrap each step in tf.profiler.experimental.Trace('train', step_num=i, _r=1)",
     }
 
     def meanings(self, timeline: Timeline) -> Sequence[tuple[pl.Expr, Meaning]]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.backends import backend_of, backends
+from tfprof_polars.ingest.frameworks import remedy
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.steps.marked import Steps
@@ -15,17 +16,13 @@ from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.ingest.trace import Trace
 from tfprof_polars.model.diagnostics import Diagnostic, bad_times, diagnostic_rows, invalid_text
 
-_ADD_MARKERS = (
-    "wrap each step in jax.profiler.StepTraceAnnotation('train', step_num=i) "
-    "or tf.profiler.experimental.Trace('train', step_num=i, _r=1)"
-)
 _DROPPED = r"(?i)dropped|too many events|limit exceeded|buffers? (is |was )?full"
 _NOTABLE_SHARE = 0.2
 
 
 def _diagnostics(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
     of_file = _of_file(trace.recording, trace.timeline, trace.type_stats)
-    yield diagnostic_rows([*trace.notes, *of_file, *_of_steps(trace.spans, trace.steps)])
+    yield diagnostic_rows([*trace.notes, *of_file, *_of_steps(trace.spans, trace.steps, trace.host.framework)])
 
 
 def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame) -> Iterator[Diagnostic]:
@@ -56,18 +53,18 @@ def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame)
             yield Diagnostic("empty_gpu_plane", "warning", f"No events were recorded on {', '.join(idle)}: {cause}")
 
 
-def _of_steps(spans: OpSpans, steps: Steps) -> Iterator[Diagnostic]:
-    table = steps.table
+def _of_steps(spans: OpSpans, steps: Steps, framework: str | None) -> Iterator[Diagnostic]:
+    table, add_markers = steps.table, remedy("markers", framework)
     if count := len(spans.overruns):
         message = (
             f"Kernels that end long after later ones of their stream, which cannot be: {count:,}. Their time is NULL."
         )
         yield Diagnostic("impossible_time", "warning", message)
     if not table.height:
-        yield Diagnostic("no_steps", "warning", f"No step markers, and nothing repeats. To get steps, {_ADD_MARKERS}.")
+        yield Diagnostic("no_steps", "warning", f"No step markers, and nothing repeats. To get steps, {add_markers}.")
         return
     if steps.is_inferred:
-        message = f"No step markers: steps are the repetitions of {table['name'][0]}. To set your own, {_ADD_MARKERS}."
+        message = f"No step markers: steps are the repetitions of {table['name'][0]}. To set your own, {add_markers}."
         yield Diagnostic("inferred_steps", "info", message)
         return
     if cut := (~table["is_complete"]).sum():

@@ -25,10 +25,10 @@ async function drawChart(element) {
   const { data, layout } = dataOf(element);
   const plot = element.appendChild(document.createElement("div"));
   await Plotly.newPlot(plot, data, { ...layout, template: chartTemplate() }, { displayModeBar: false, responsive: true });
-  plot.on("plotly_click", ({ points }) => {
-    element.dispatchEvent(new CustomEvent("choose", { detail: points[0], bubbles: true }));
+  plot.on(data[0]?.type === "icicle" ? "plotly_icicleclick" : "plotly_click", ({ points: [point] }) => {
+    element.dispatchEvent(new CustomEvent("choose", { detail: point, bubbles: true }));
+    return !point.customdata; // An icicle enters a layer, but not an op.
   });
-  plot.on("plotly_icicleclick", ({ points }) => !points[0].customdata); // An op is opened, and not entered.
   darkness.addEventListener("change", () => Plotly.relayout(plot, { template: chartTemplate() }));
   element.classList.add("drawn");
 }

@@ -76,7 +76,7 @@ def layer_chart(nodes: pl.DataFrame) -> Figure:
 def roofline_chart(ops: pl.DataFrame, peak: float | None, bandwidth: float | None) -> Figure:
     """`ops` have an intensity and a rate. The device's limits are in GFLOP/s and GB/s."""
     intensity, time = ops["flops_per_byte"].to_list(), ops["self_time_ps"].to_list()
-    traces = [
+    traces: list[Figure] = [
         _HOVER
         | {"mode": "markers", "name": "an op; its area is its time", "x": intensity}
         | {"y": ops["gigaflops_per_second"].to_list(), "customdata": ops["name"].to_list()}

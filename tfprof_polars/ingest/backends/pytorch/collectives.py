@@ -42,7 +42,7 @@ def describe_collectives(kinds: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame
     shapes = [f"stat.{name}" for name in (Arg.INPUT_DIMS, Arg.INPUT_TYPES)]
     stated = own.select(pl.coalesce(stat(name), parameters[f"stat.{name}"]) for name in _STATED)
     rows = [
-        _describe([name, call], _Stated(*facts), Inputs(*of_call, None), Inputs(*of_operator, None), sole_group)
+        _describe([name, call], _Stated(*facts), Inputs(*of_call), Inputs(*of_operator), sole_group)
         for (name, sole_group), call, facts, of_call, of_operator in zip(
             own["name", "sole_group"].rows(),
             calls["name"],

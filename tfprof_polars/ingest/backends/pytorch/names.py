@@ -24,7 +24,7 @@ MODULE_PREFIX = "nn.Module: "
 IS_PYTORCH = _CATEGORY.is_in(CATEGORIES)
 IS_OP = (Cat.OP.value == _CATEGORY) & on(Role.HOST)
 IS_ANNOTATION = (Cat.ANNOTATION.value == _CATEGORY) & on(Role.HOST)
-IS_FRAME = Cat.PYTHON.value == _CATEGORY
+IS_FRAME = _CATEGORY.eq(Cat.PYTHON.value)
 IS_DRIVER_CALL = _CATEGORY.is_in([Cat.RUNTIME.value, Cat.DRIVER.value])
 IS_DEVICE_WORK = _CATEGORY.is_in(DEVICE_WORK) & on(Role.STREAM)
 

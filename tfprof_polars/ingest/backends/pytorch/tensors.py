@@ -29,7 +29,7 @@ def element(type_name: str | None) -> tuple[str | None, int | None]:
 class Inputs:
     """Asking for what was not recorded raises LookupError or ValueError."""
 
-    def __init__(self, dims: str | None, types: str | None, values: str | None) -> None:
+    def __init__(self, dims: str | None, types: str | None, values: str | None = None) -> None:
         self._dims, self._types, self._values = _list(dims), _list(types), _list(values)
 
     def dims(self, position: int) -> list[int]:
