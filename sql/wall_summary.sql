@@ -2,7 +2,7 @@
 CREATE VIEW wall_summary AS
 WITH causes AS (
     SELECT *, total_ps / nullif(sum(total_ps) OVER (PARTITION BY profile_id), 0) AS share
-    FROM (SELECT profile_id, category, cause, origin, sum(time_ps) AS total_ps FROM wall_time GROUP BY ALL)
+    FROM (SELECT profile_id, category, cause, origin, sum(time_ps) AS total_ps FROM _wall_sums GROUP BY ALL)
 )
 SELECT
     profile_id, run, host, category, cause, origin,

@@ -22,6 +22,11 @@ _COMMUNICATION = """
     FROM collective_metrics JOIN (SELECT profile_id, duration_ps FROM profiles) USING (profile_id)
     GROUP BY run HAVING sum(time_ps) / count(DISTINCT (profile_id, device)) >= 0.01 * max(duration_ps)
 """
+_WAITING_FOR_PEERS = """
+    SELECT sum(percent * greatest(device_count, 1)) AS percent
+    FROM _losses JOIN profiles USING (profile_id) WHERE topic = 'collectives' GROUP BY run
+"""
+_LEAST_WAITING_PERCENT = 1
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,6 @@ class Overview:
 def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("device_utilization")
     wall_time = gather_wall_time(engine)
-    has_collectives = "collectives" in wall_time.causes["category"]
     ops = engine.table("_pooled_ops")
     throughput = run_throughput(engine, peak_teraflops, has_flops=bool(ops["flops"].count()))
     return Overview(
@@ -63,8 +67,19 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
         diagnostics=_once_per_run(engine.table("diagnostics"), "code").sort(
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True
         ),
-        stragglers=engine.table("stragglers") if has_collectives else captures.select("run").clear(),
+        stragglers=engine.table("stragglers")
+        if _may_wait_for_peers(engine, wall_time)
+        else captures.select("run").clear(),
     )
+
+
+def _may_wait_for_peers(engine: Engine, wall_time: WallTime) -> bool:
+    """A straggler keeps another waiting for 5% of half the steps, so with far less there is none to look for."""
+    kinds = wall_time.kinds
+    if kinds.is_empty():
+        return False
+    skew = kinds.select(pl.col("mean_ms").max() / pl.col("p50_ms").min()).item()
+    return bool((engine.query(_WAITING_FOR_PEERS)["percent"] * skew >= _LEAST_WAITING_PERCENT).any())
 
 
 def by_stake(advice: pl.DataFrame) -> pl.DataFrame:

@@ -61,12 +61,22 @@ def gather_wall_time(engine: Engine) -> WallTime:
         .with_columns(percent=100 * pl.col("percent") / pl.col("percent").sum().over("run"))
         .sort("run", -pl.col("percent"), "kind")
     )
-    causes = (
-        engine.query("SELECT run, kind, category, cause, origin, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL")
-        .join(kinds.select("run", "kind", "steps"), on=["run", "kind"])
-        .select("run", "kind", "category", "cause", "origin", mean_ms=ms / pl.col("steps"))
-    )
+    causes = _causes(engine, kinds).select("run", "kind", "category", "cause", "origin", "mean_ms")
     return WallTime(kinds, _ranked(causes, "run", "kind"), _swamping(steps))
+
+
+def _causes(engine: Engine, kinds: pl.DataFrame) -> pl.DataFrame:
+    """Only several hosts, several kinds of step or a lack of periods call for going through the steps."""
+    summaries, runs = engine.table("wall_summary"), kinds["run"]
+    is_plain = engine.table("profiles")["run"].is_unique().all() and runs.is_unique().all()
+    if is_plain and set(runs) <= set(summaries["run"].unique()):
+        return summaries.join(kinds.select("run", "kind"), on="run")
+    sums = engine.query(
+        "SELECT run, kind, category, cause, origin, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL"
+    )
+    return sums.join(kinds.select("run", "kind", "steps"), on=["run", "kind"]).with_columns(
+        mean_ms=pl.col("ms") / pl.col("steps")
+    )
 
 
 def by_category(causes: pl.DataFrame) -> pl.DataFrame:

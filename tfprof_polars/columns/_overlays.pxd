@@ -27,7 +27,8 @@ cdef bint _outranks(int64_t row, int64_t other, const int32_t[::1] rank, const i
 @cython.locals(hole=int64_t, child=int64_t)
 cdef void _sink(int64_t[::1] heap, int64_t size, const int32_t[::1] rank, const int64_t[::1] began) noexcept nogil
 
-@cython.locals(upper=int64_t, lower=int64_t, count=int64_t, first=int64_t, at=int64_t, until=int64_t, shown=int32_t)
+@cython.locals(
+    upper=int64_t, lower=int64_t, count=int64_t, first=int64_t, row=int64_t, at=int64_t, until=int64_t, shown=int32_t)
 cpdef int64_t add_overlaid(
     const int64_t[::1] edges, const int64_t[::1] upper_start, const int64_t[::1] upper_end,
     const int32_t[::1] upper_label, const int64_t[::1] lower_start, const int64_t[::1] lower_end,

@@ -132,7 +132,7 @@ def add_overlaid(
     """Sum the time of each label in each window between two edges, and return the number of sums.
 
     The lower pieces show through the gaps of the upper ones, and label 0 through those of both. `row_of_label`
-    starts as -1.
+    starts as -1. If it is empty, only neighbours are added up.
     """
     upper, lower, count = 0, 0, 0
     with cython.nogil:
@@ -153,10 +153,13 @@ def add_overlaid(
                         until, shown = min(until, lower_end[lower]), lower_label[lower]
                     elif lower < len(lower_end):
                         until = min(until, lower_start[lower])
-                if row_of_label[shown] < first:
-                    row_of_label[shown] = count
-                    window[count], label[count], time[count] = current, shown, 0
+                row = row_of_label[shown] if len(row_of_label) else count - 1
+                if row < first or label[row] != shown:
+                    row = count
+                    window[row], label[row], time[row] = current, shown, 0
                     count += 1
-                time[row_of_label[shown]] += until - at
+                    if len(row_of_label):
+                        row_of_label[shown] = row
+                time[row] += until - at
                 at = until
     return count

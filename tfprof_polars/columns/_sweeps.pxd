@@ -34,3 +34,8 @@ cpdef int64_t add_up(
     const int32_t[::1] kind, const int32_t[::1] variant, const int64_t[::1] start, const int64_t[::1] duration,
     const int64_t[::1] own_time, const int64_t[::1] occurrences, const int64_t[::1] least_time,
     const uint8_t[::1] flaws, int32_t[::1] first, int64_t[:, ::1] totals)
+
+@cython.locals(first=int64_t, stretch=int64_t)
+cpdef void list_by_stretch(
+    const int32_t[::1] rows, const int64_t[::1] start, const int64_t[::1] duration, const int64_t[::1] edges,
+    int64_t[::1] next_place, int32_t[::1] listed)

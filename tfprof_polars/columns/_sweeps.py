@@ -191,3 +191,26 @@ def add_up(
                 totals[at, 7] = max(totals[at, 7], start[row])
                 totals[at, 8] = max(totals[at, 8], start[row] + duration[row])
     return count
+
+
+def list_by_stretch(
+    rows: Indices, start: Longs, duration: Longs, edges: Longs, next_place: Longs, listed: Indices
+) -> None:
+    """List each of `rows` for every stretch between two edges that its span reaches into, from that one's `next_place`.
+
+    With no room in `listed`, that only counts them.
+    """
+    first = 0
+    with cython.nogil:
+        for place in range(len(rows)):
+            row = rows[place]
+            while first > 0 and edges[first] > start[row]:
+                first -= 1
+            while first < len(next_place) and edges[first + 1] <= start[row]:
+                first += 1
+            stretch = first
+            while stretch < len(next_place) and edges[stretch] < start[row] + duration[row]:
+                if len(listed):
+                    listed[next_place[stretch]] = row
+                next_place[stretch] += 1
+                stretch += 1

@@ -1,13 +1,12 @@
 """Labelled intervals that compete for the same time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from tfprof_polars.columns import _overlays
-from tfprof_polars.columns.arrays import Indices, Longs
-from tfprof_polars.columns.intervals import Intervals, overlapping_pairs
+from tfprof_polars.columns import _overlays, _sweeps
+from tfprof_polars.columns.arrays import Indices, Longs, unset
 
 
 class Track(NamedTuple):
@@ -35,12 +34,35 @@ class Claims(NamedTuple):
     def joined(cls, parts: Sequence[Self]) -> Self:
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def claimants(self) -> "Claimants":
+        def claims(rows: Indices) -> Claims:
+            return Claims(*(column[rows] for column in self))
+
+        return Claimants(np.arange(len(self.start), dtype=np.int32), self.start, self.end - self.start, claims)
+
     def settle(self) -> Track:
         room = 2 * len(self.start)
         won = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.int32)
         order = np.argsort(self.start, kind="stable")  # Quick, as the input is a few sorted runs.
         count = _overlays.uppermost(order, *self, *won)
         return Track(won[0][:count], won[1][:count], won[2][:count])
+
+
+class Claimants(NamedTuple):
+    """Some `rows` of a table of spans, and how to get the claims of any of them."""
+
+    rows: Indices
+    start: Longs
+    duration: Longs
+    claims: Callable[[Indices], Claims]
+
+    def by_stretch(self, edges: Longs) -> Iterator[Claims]:
+        """For each stretch between two edges, the claims of the spans that reach into it."""
+        sizes = np.zeros(len(edges) - 1, np.int64)
+        _sweeps.list_by_stretch(self.rows, self.start, self.duration, edges, sizes, unset(0))
+        listed, ends = np.empty(sizes.sum(), np.int32), np.cumsum(sizes)
+        _sweeps.list_by_stretch(self.rows, self.start, self.duration, edges, ends - sizes, listed)
+        return map(self.claims, np.split(listed, ends[:-1]))
 
 
 def innermost(line: Indices, start: Longs, duration: Longs, rows: Indices) -> Track:
@@ -58,16 +80,10 @@ def add_up_overlaid(edges: Longs, upper: Track, lower: Track, label_count: int) 
     return window[:count], label[:count], time[:count]
 
 
-def overlay(edges: Longs, upper: Track, lower: Track) -> tuple[Longs, Track]:
+def overlay(edges: Longs, upper: Track, lower: Track) -> tuple[Indices, Track]:
     """The pieces that `add_up_overlaid` adds up, and the window of each. Neighbours of one label are joined."""
-    layers = upper, lower, Track(edges[:1], edges[-1:], np.zeros(1, np.int32))
-    whole = Claims.joined(
-        [Claims.alike(one.start, one.end, rank, one.label) for rank, one in enumerate(layers)]
-    ).settle()
-    pieces, window = overlapping_pairs(whole.start, whole.end, Intervals(edges[:-1], edges[1:]))
-    start, end = np.maximum(whole.start[pieces], edges[window]), np.minimum(whole.end[pieces], edges[window + 1])
-    kept = start < end
-    window, start, end, label = window[kept], start[kept], end[kept], whole.label[pieces[kept]]
-    is_first = np.ones(len(label), np.bool_)
-    is_first[1:] = (label[1:] != label[:-1]) | (window[1:] != window[:-1])
-    return window[is_first].astype(np.int64), Track(start[is_first], end[np.roll(is_first, -1)], label[is_first])
+    room = 2 * (len(upper.label) + len(lower.label) + len(edges))
+    window, label, time = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int64)
+    count = _overlays.add_overlaid(edges, *upper, *lower, np.zeros(0, np.int64), window, label, time)
+    end = edges[0] + np.cumsum(time[:count])
+    return window[:count], Track(end - time[:count], end, label[:count])

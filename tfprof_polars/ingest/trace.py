@@ -24,6 +24,8 @@ from tfprof_polars.ingest.steps.inferred import inferred_steps
 from tfprof_polars.ingest.steps.marked import Steps, marked_steps
 from tfprof_polars.ingest.steps.pipelines import Pipelines
 from tfprof_polars.ingest.steps.step_times import StepTimes
+from tfprof_polars.ingest.steps.wall_claims import period_divider
+from tfprof_polars.ingest.steps.wall_time import PeriodDivider, WallTime
 from tfprof_polars.ingest.timeline import links
 from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.model.diagnostics import Diagnostic
@@ -66,6 +68,16 @@ class Trace:
     @cached_property
     def pipelines(self) -> Pipelines:
         return Pipelines(self.timeline, self.host.input_waits)
+
+    @cached_property
+    def wall_time(self) -> WallTime | None:
+        return divider.sums() if (divider := self.period_divider()) else None
+
+    def period_divider(self) -> PeriodDivider | None:
+        """None if no step has a period."""
+        if not self.steps.table["period_ps"].count():
+            return None
+        return period_divider(self.timeline, self.spans, self.steps, self.host, self.pipelines)
 
     def spans_of(self, events: Indices) -> pl.DataFrame:
         """The columns that say when these events happened."""

@@ -34,6 +34,9 @@ REDUCTIONS = {
         {name: TABLES["ops"].dtypes[name] for name in ("profile_id", "step_id", "device", "hlo_category")}
         | {"flops": pl.Float64()}
     ),
+    "_wall_sums": pl.Schema(
+        {name: dtype for name, dtype in TABLES["wall_time"].dtypes.items() if name not in ("run", "host", "step_id")}
+    ),
     "_memory_highs": TABLES["memory_events"].dtypes,
 }
 

@@ -10,10 +10,11 @@ from tfprof_polars.model.schema import conform
 
 
 class Stream:
-    """Each scan asks `batches` anew. Of a long table it takes one at a time, and only as many as its query needs."""
+    """Each scan of a long table asks `batches` anew, and takes one at a time, only as many as its query needs."""
 
     def __init__(self, dtypes: pl.Schema, batches: Callable[[], Iterable[pl.DataFrame]], *, is_long: bool) -> None:
         self._dtypes, self._batches, self._is_long = dtypes, batches, is_long
+        self._whole: pl.DataFrame | None = None
         self.error: Exception | None = None  # DuckDB would wrap it in one of its own.
 
     @classmethod
@@ -28,7 +29,8 @@ class Stream:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         if not self._is_long:
-            return self.frame().__arrow_c_stream__()
+            self._whole = self.frame() if self._whole is None else self._whole
+            return self._whole.__arrow_c_stream__()
         reader = pyarrow.RecordBatchReader
         batches = (batch for frame in self._frames() for batch in reader.from_stream(frame))
         return reader.from_batches(pyarrow.schema(self), batches).__arrow_c_stream__()

@@ -8,7 +8,7 @@ import polars as pl
 from tfprof_polars.columns import _overlays
 from tfprof_polars.columns.arrays import Indices, where
 from tfprof_polars.columns.gathering import take
-from tfprof_polars.columns.overlays import Claims, innermost
+from tfprof_polars.columns.overlays import Claimants, Claims, innermost
 from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.frameworks.base import Meaning
 from tfprof_polars.ingest.ops.spans import OpSpans
@@ -44,19 +44,25 @@ def rank_of(meaning: Meaning) -> int:
     return RANKS_APART * (Meaning.OP if meaning is Meaning.USER else meaning)
 
 
-def host_claims(timeline: Timeline, spans: OpSpans, host: HostEvents, step: Indices, causes: Causes) -> Claims:
+def host_claimants(timeline: Timeline, spans: OpSpans, host: HostEvents, step: Indices, causes: Causes) -> Claimants:
     own = _own_meanings(timeline, spans, host)
-    events = _counted(timeline, host, step, own)
+    counted = _counted(timeline, host, step, own)
     state, source = np.empty(len(timeline), np.int32), np.empty(len(timeline), np.int32)
     _overlays.inherit_states(timeline.parent, own, _transitions(), state, source)
-    start, end, owner = innermost(timeline.line, timeline.start, timeline.duration, events)
-    meaning, naming = take(state, owner), take(source, owner)
-    if not meaning.all():
-        start, end, meaning, naming = (column[meaning > 0] for column in (start, end, meaning, naming))
-    keys = take(timeline.kind, naming) * np.int32(_MEANINGS) + meaning
+    keys = take(timeline.kind, take(source, counted)) * np.int32(_MEANINGS) + take(state, counted)
     label = causes.numbered(keys, timeline.kinds.height * _MEANINGS, partial(_describe, host))
     ranks = np.array(list(map(rank_of, Meaning)), np.int32)
-    return Claims(start, end, take(ranks, meaning), take(timeline.start, naming), label)
+
+    def claims(events: Indices) -> Claims:
+        start, end, owner = innermost(timeline.line, timeline.start, timeline.duration, events)
+        meaning = take(state, owner)
+        if not meaning.all():
+            start, end, meaning, owner = (column[meaning > 0] for column in (start, end, meaning, owner))
+        naming = take(source, owner)
+        labels = take(label, take(timeline.kind, naming) * np.int32(_MEANINGS) + meaning)
+        return Claims(start, end, take(ranks, meaning), take(timeline.start, naming), labels)
+
+    return Claimants(counted, timeline.start, timeline.duration, claims)
 
 
 def _own_meanings(timeline: Timeline, spans: OpSpans, host: HostEvents) -> Indices:

@@ -1,18 +1,22 @@
 """Divides each period among categories and causes, on each device. It holds for every format."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Indices, where
+from tfprof_polars.columns.arrays import Indices, Longs, where
 from tfprof_polars.columns.gathering import take, tally
-from tfprof_polars.columns.overlays import Claims, Track, add_up_overlaid, overlay
-from tfprof_polars.columns.series import as_codes, positions
+from tfprof_polars.columns.overlays import Claimants, Claims, Track, add_up_overlaid, overlay
+from tfprof_polars.columns.series import as_codes, indices_of, positions
 
 _COLUMNS = ["category", "cause", "origin"]
 _BUSY_RANKS = {"device_compute": 0, "collectives": 1}
 _WAIT_OR_COPY, AROUND_OTHERS = 2, 3  # An op that holds others gets only the time that they leave.
+_STRETCH_ROWS = 1 << 15
+_MOST_STRETCHES = 256  # A long span is in every stretch, so this keeps the work linear.
 
 
 class Causes:
@@ -27,10 +31,10 @@ class Causes:
         return np.arange(first, first + rows.height, dtype=np.int32)
 
     def numbered(self, keys: Indices, key_count: int, describe: Callable[[Indices], pl.DataFrame]) -> Indices:
-        """A number for each of many keys. Only those that occur are described."""
+        """The number for each possible key. Only those among `keys` are described."""
         used, numbers = where(tally(keys, key_count) > 0), np.zeros(key_count, np.int32)
         numbers[used] = self.add(describe(used))
-        return take(numbers, keys)
+        return numbers
 
     def distinct(self) -> tuple[pl.DataFrame, Indices]:
         """Each once, and for each number its row there."""
@@ -52,34 +56,58 @@ def describe_device_ops(ops: pl.DataFrame, causes: Causes) -> tuple[Indices, Ind
     return rank, label
 
 
+class WallTime(NamedTuple):
+    causes: pl.DataFrame
+    by_device: dict[str, tuple[Indices, Indices, Longs]]  # Rows of (step, row of `causes`, time).
+
+
 class PeriodDivider:
-    def __init__(self, steps: pl.DataFrame, causes: Causes, host: Claims, devices: Callable[[str], Claims]) -> None:
-        """`devices` gives the ops of a device. The host's claims count only where that is idle."""
+    """Works through the periods a stretch at a time, since the claims of all would outweigh the timeline."""
+
+    def __init__(
+        self, steps: pl.DataFrame, causes: Causes, host: Sequence[Claimants], devices: Mapping[str, Claimants]
+    ) -> None:
+        """The host's claims count only where a device is idle."""
         self._causes, self._first = causes.distinct()
-        self._devices, self._host = devices, self._settled(host)
+        self._devices, self._host = devices, host
         periods = steps.drop_nulls("period_ps")
-        self._step_ids = periods["step_id"].to_numpy()
+        self._step_ids = indices_of(periods["step_id"])
         start = periods["period_start_ps"].to_numpy()
         # Every other window is the time between two periods, which a step without one may fill.
-        self._edges = np.column_stack([start, start + periods["period_ps"].to_numpy()]).ravel()
+        self._edges = np.column_stack([start, start + periods["period_ps"].to_numpy()])
 
-    def rows(self, device: str) -> pl.DataFrame:
-        busy = self._settled(self._devices(device))
-        window, label, time = add_up_overlaid(self._edges, busy, self._host, self._causes.height)
-        is_period = window % 2 == 0
-        return self._causes[positions(label[is_period])].with_columns(
-            step_id=self._step_ids[window[is_period] // 2], device=pl.lit(device), time_ps=time[is_period]
-        )
+    def sums(self) -> WallTime:
+        parts = defaultdict(list)
+        for device, step_ids, edges, busy, host in self._stretches():
+            window, label, time = add_up_overlaid(edges, busy, host, self._causes.height)
+            kept = where(window & 1 == 0)
+            parts[device].append((take(step_ids, take(window, kept) >> 1), take(label, kept), take(time, kept)))
+        columns = {device: list(map(np.concatenate, zip(*own, strict=True))) for device, own in parts.items()}
+        return WallTime(self._causes, {device: (step, label, time) for device, (step, label, time) in columns.items()})
 
-    def spans(self, device: str) -> pl.DataFrame:
-        window, (start, end, label) = overlay(self._edges, self._settled(self._devices(device)), self._host)
-        kept = where(window % 2 == 0)
-        return self._causes[positions(label[kept])].with_columns(
-            step_id=self._step_ids[window[kept] // 2],
-            device=pl.lit(device, pl.Categorical),
-            start_ps=start[kept],
-            duration_ps=(end - start)[kept],
-        )
+    def spans(self) -> Iterator[pl.DataFrame]:
+        for device, step_ids, edges, busy, host in self._stretches():
+            window, (start, end, label) = overlay(edges, busy, host)
+            kept = where(window & 1 == 0)
+            yield self._causes[positions(take(label, kept))].with_columns(
+                step_id=take(step_ids, take(window, kept) >> 1),
+                device=pl.lit(device, pl.Categorical),
+                start_ps=take(start, kept),
+                duration_ps=take(end - start, kept),
+            )
+
+    def _stretches(self) -> Iterator[tuple[str, Indices, Longs, Track, Track]]:
+        """For some periods on a device: their steps and edges, its ops, and the host's claims."""
+        rows = sum(len(one.rows) for one in (*self._host, *self._devices.values()))
+        count = min(rows // _STRETCH_ROWS + 1, len(self._step_ids), _MOST_STRETCHES)
+        stretches = zip(np.array_split(self._step_ids, count), np.array_split(self._edges, count), strict=True)
+        edges = np.array([*(own[0, 0] for own in np.array_split(self._edges, count)), self._edges[-1, 1]])
+        on_host = [one.by_stretch(edges) for one in self._host]
+        on_devices = {device: one.by_stretch(edges) for device, one in self._devices.items()}
+        for step_ids, own_edges in stretches:
+            host = self._settled(Claims.joined(list(map(next, on_host))))
+            for device, claims in on_devices.items():
+                yield device, step_ids, own_edges.ravel(), self._settled(next(claims)), host
 
     def _settled(self, claims: Claims) -> Track:
         return claims._replace(label=take(self._first, claims.label)).settle()
