@@ -14,6 +14,7 @@ _BLOCK, _BLOCK_HEAD = 1 << 16, 24
 _CHUNK_HEAD = struct.Struct("<8xQ8xc7sQ")  # The data's size, the type, the number of records and their size.
 _CODECS = {b"b": "brotli", b"z": "zstd", b"s": "snappy"}
 _WITHOUT_RECORDS = (b"s", b"m", b"p")
+_DAMAGED = "is a Riegeli file whose chunk at byte {:,} is damaged"
 
 
 class CutError(ProfileError):
@@ -37,8 +38,10 @@ def read_records(data: Flags) -> Iterator[memoryview]:
             try:
                 records = _decode(memoryview(body), count, decoded_size)
             except (ValueError, OSError):
-                raise ProfileError(f"is a Riegeli file whose chunk at byte {at:,} is damaged") from None
+                raise ProfileError(_DAMAGED.format(at)) from None
             yield from records
+        elif count:
+            raise ProfileError(_DAMAGED.format(at))
         # A chunk takes up at least a byte for each record, and none begins inside a block's head.
         least = at + count
         at = max(end, least if not 0 < least % _BLOCK <= _BLOCK_HEAD else least - least % _BLOCK + _BLOCK_HEAD + 1)
@@ -79,7 +82,14 @@ def _unpack(packed: memoryview, codec: bytes, most: int) -> memoryview:
     size, packed = _varint(packed)
     if size > most:
         raise ValueError
-    return memoryview(pyarrow.Codec(_CODECS[codec]).decompress(packed, size, asbytes=True))
+    # Told too large a size, `decompress` returns uninitialized memory. Snappy has no stream, but states its size.
+    if _CODECS[codec] != "snappy":
+        unpacked = pyarrow.CompressedInputStream(pyarrow.BufferReader(packed), _CODECS[codec]).read(size + 1)
+    else:
+        unpacked = pyarrow.decompress(packed, size, "snappy", asbytes=True) if _varint(packed)[0] == size else b""
+    if len(unpacked) != size:
+        raise ValueError
+    return memoryview(unpacked)
 
 
 def _varint(data: memoryview) -> tuple[int, memoryview]:
