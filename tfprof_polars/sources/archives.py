@@ -19,12 +19,15 @@ from typing import IO
 from tfprof_polars.deferred import fsspec
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.containers import Stream, refuse_expansion
-from tfprof_polars.formats.sniff import ARCHIVE_START
+from tfprof_polars.formats.sniff import ARCHIVE_START, GZIP_MAGIC
 from tfprof_polars.model import limits
 from tfprof_polars.sources.locations import File, printable
 
 ENDINGS = r"(?i)\.(zip|tar|tar\.gz|tgz)$"
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, UnicodeError)
+# An archive hardly shrinks a real gzip file. If it did, the two limits on expansion would multiply.
+_GZIP_SHRINKS = 4
+_SMALL_GZIP_BYTES = limits.GZIP_FREE_BYTES // limits.GZIP_RATIO
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +40,17 @@ class Member(File):
         opened = _opened(self.archive)
         with opened.lock, _reporting_damage():
             details = opened.files[self.name]
+            stored = min(details.get("compress_size", self.size), self.archive.size)
             try:
-                refuse_expansion(self.size, min(details.get("compress_size", self.size), self.archive.size))
+                refuse_expansion(self.size, stored)
             except ProfileError as error:
                 raise OSError(str(error)) from None
             if details.get("flag_bits", 0) & 1:
                 raise OSError("is encrypted; unpack the archive and give the folder")
             with opened.filesystem.open(self.name, "rb") as stream:
+                if self.size > max(_SMALL_GZIP_BYTES, stored * _GZIP_SHRINKS) and stream.read(2) == GZIP_MAGIC:
+                    raise OSError("is packed twice, and may expand past the limit; if you trust the archive, unpack it")
+                stream.seek(0)
                 yield stream
 
     def check_unchanged(self) -> None:
