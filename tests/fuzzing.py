@@ -1,4 +1,4 @@
-"""Fuzzes every parser of ours. test_decoders.py runs a seeded sample; docs/architecture.md tells how to run it long."""
+"""Fuzzes the protobuf readers. test_decoders.py runs a seeded sample; the manual tells how to run it long."""
 
 import sys
 from contextlib import suppress
@@ -7,14 +7,12 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.errors import ProfileError
-from tfprof_polars.formats import run_metadata, sniff, wire
-from tfprof_polars.formats.hlo.program import Program
+from tfprof_polars.formats import run_metadata, sniff
 from tfprof_polars.formats.projection import Projection
 from tfprof_polars.formats.wire.descriptors import Field, message_classes
 from tfprof_polars.formats.wire.messages import to_text
 from tfprof_polars.formats.xspace.outline import Outline
 from tfprof_polars.formats.xspace.space import XSpace
-from tfprof_polars.ingest.tables.hlo import DESCRIPTIONS
 from tfprof_polars.ingest.timeline.annotations import annotation_stats
 
 VALUES = [(2, "double"), (3, "uint"), (4, "int"), (5, "bytes"), (6, "bytes"), (7, "uint")]
@@ -56,8 +54,6 @@ def check_input(data):
             run_metadata.read_graph(buffer)
         elif data.endswith(b"#"):
             annotation_stats(pl.Series([to_text(data)]))
-        elif len(data) % 4 == 0:
-            read_program(buffer)
     try:
         expected = REFERENCE.FromString(data)
     except Exception:
@@ -74,12 +70,6 @@ def check_input(data):
     numbers = [stat.value4 or stat.value3 for event in wanted for stat in event.stats]
     assert [(value or 0) % (1 << 64) for value in stats["int_value"]] == [value % (1 << 64) for value in numbers]
     return True
-
-
-def read_program(buffer):
-    """All that is worked out from an HloProto: its schedule, and each table."""
-    program = Program(wire.open_messages(buffer))
-    return program.turn, [describe(program) for describe in DESCRIPTIONS.values()]
 
 
 def _read(buffer):

@@ -60,8 +60,8 @@ class Instructions:
             .with_columns(
                 is_argument=op_name.is_in(arguments.filter(~arguments.str.contains("/")).implode())
                 & pl.col("op_type").is_null(),
-                opcode_category=pl.when(opcode == "fusion")
-                .then(pl.col("fusion_kind").fill_null("").str.strip_prefix("k").str.to_lowercase() + " fusion")
+                opcode_category=pl.when((opcode == "fusion") & (pl.col("fusion_kind") != ""))
+                .then(pl.col("fusion_kind").str.strip_prefix("k").str.to_lowercase() + " fusion")
                 .when(opcode.is_in(_FORMATTING))
                 .then(pl.lit("data formatting"))
                 .when(opcode.is_in([*opcodes.ARITHMETIC, *opcodes.TRANSCENDENTAL]))
