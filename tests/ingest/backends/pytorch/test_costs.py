@@ -1,0 +1,86 @@
+import pytest
+from builder import rows
+from trace_builder import Kineto, inputs
+
+IMAGES, FILTERS, FEATURES = [2, 6, 9, 9], [10, 3, 3, 3], [2, 10, 5, 5]  # Two groups, a stride of 2, padded by 1.
+CONVOLUTION, FORWARD_BYTES = 2 * (2 * 10 * 5 * 5) * (3 * 3 * 3), 4 * (972 + 270 + 500)
+HEADS_SECOND, HEADS_THIRD, SCORES = [2, 4, 16, 8], [2, 16, 4, 8], 2 * 4 * 16 * 16
+FUSED = "_scaled_dot_product_flash_attention_for_cpu"
+
+
+def gradients(wanted):
+    return inputs(FEATURES, IMAGES, FILTERS, values={7: False, 10: wanted})
+
+
+# The op and its inputs; then its FLOPs, its bytes and its result.
+CASES = [
+    ("mm", inputs([2, 3], [3, 4]), 48, 4 * (6 + 12 + 8), "f32[2,4]"),
+    ("mm", inputs([2, 3], [3, 4], [2, 4]), 48, 4 * (6 + 12 + 8), "f32[2,4]"),
+    ("mv", inputs([2, 3], [3]), 12, 4 * (6 + 3 + 2), "f32[2]"),
+    ("addmm", inputs([4], [2, 3], [3, 4]), 48, 4 * (4 + 6 + 12 + 8), "f32[2,4]"),
+    ("bmm", inputs([5, 2, 3], [5, 3, 4], types=["c10::BFloat16"] * 2), 240, 2 * 5 * (6 + 12 + 8), "bf16[5,2,4]"),
+    ("_int_mm", inputs([2, 3], [3, 4], types=["signed char"] * 2), 48, None, None),
+    (
+        "cudnn_convolution",
+        inputs(IMAGES, FILTERS, values={2: [1, 1], 3: [2, 2], 4: [1, 1]}),
+        CONVOLUTION,
+        FORWARD_BYTES,
+        "f32[2,10,5,5]",
+    ),
+    (
+        "miopen_convolution",
+        inputs(IMAGES, FILTERS, values={3: [2], 4: [2], 5: [2]}),
+        CONVOLUTION,
+        FORWARD_BYTES,
+        "f32[2,10,5,5]",
+    ),
+    ("cudnn_convolution_transpose", inputs(FEATURES, FILTERS), CONVOLUTION, None, None),
+    ("convolution_backward", gradients([True, True, True]), 2 * CONVOLUTION, FORWARD_BYTES + 4 * (972 + 270), None),
+    ("convolution_backward", gradients([False, True, False]), CONVOLUTION, FORWARD_BYTES + 4 * 270, None),
+    (FUSED, inputs(*[HEADS_SECOND] * 3, values={4: False}), 2 * 2 * SCORES * 8, 4 * 4096, "f32[2,4,16,8]"),
+    (FUSED, inputs(*[HEADS_SECOND] * 3, values={4: True}), 2 * SCORES * 8, 4 * 4096, "f32[2,4,16,8]"),
+    (f"{FUSED}_backward", inputs(*[HEADS_SECOND] * 4, values={7: False}), 5 * 2 * SCORES * 8, 7 * 4096, None),
+    (
+        "_flash_attention_forward",
+        inputs(*[HEADS_THIRD] * 3, values={8: False}),
+        4 * SCORES * 8,
+        4 * 4096,
+        "f32[2,16,4,8]",
+    ),
+    ("_flash_attention_forward", inputs(*[HEADS_THIRD] * 3, [3], values={8: False}), None, None, None),
+    ("add", inputs([3, 1], [4], types=["c10::Half", "float"]), 12, 6 + 16 + 48, "f32[3,4]"),
+    ("copy_", inputs([8], [8], types=["c10::Half", "float"]), 0, 32 + 16, "f16[8]"),
+    ("sort", inputs([8]), None, None, None),
+    ("mm", {}, None, None, None),
+    ("mm", inputs([], "text"), None, None, None),
+    ("mm", inputs([1 << 40] * 2, [1 << 40] * 2), None, None, None),
+    ("cudnn_convolution", inputs(IMAGES, FILTERS, values={2: [1], 3: [0], 4: [1]}), None, None, None),
+]
+
+
+@pytest.fixture(scope="module")
+def costs():
+    trace = Kineto()
+    for place, (name, arguments, *_) in enumerate(CASES):
+        trace.gpu_op(f"aten::{name}", 10 * place, 10 * place + 2, 5, arguments)
+    return rows(trace.load(), "select flops, bytes_accessed, shape from ops where side = 'device' order by start_ps")
+
+
+@pytest.mark.parametrize("place", range(len(CASES)), ids=[case[0] for case in CASES])
+def test_a_kernel_costs_what_the_shapes_of_its_op_say(costs, place):
+    assert costs[place] == CASES[place][2:]
+
+
+def test_on_the_cpu_the_outermost_op_with_a_rule_has_the_cost():
+    trace = Kineto().op("aten::linear", 0, 10, inputs([2, 3], [4, 3]))
+    trace.op("aten::addmm", 1, 8, inputs([4], [2, 3], [3, 4])).op("aten::mm", 2, 5, inputs([2, 3], [3, 4]))
+    assert rows(trace.load(), "select name, flops from ops where flops is not null") == [("aten::addmm", 48)]
+
+
+def test_mfu_is_held_against_the_rated_peak_of_the_gpu():
+    trace = Kineto()
+    for step in range(2):
+        now = 1000 * step
+        trace.step(step, now, 1000).gpu_op("aten::mm", now + 1, now + 5, 900, inputs([3900, 4000], [4000, 5000]))
+    found = rows(trace.load(), "select device, teraflops_per_second, mfu_percent from throughput")
+    assert found == [("GPU:0", 156, pytest.approx(50))]  # NVIDIA rates an A100 at 312 TFLOP/s.

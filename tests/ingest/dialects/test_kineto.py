@@ -1,0 +1,58 @@
+import pytest
+from builder import rows
+from trace_builder import MAIN, Kineto, Trace, inputs, span
+
+
+def test_the_names_of_2021_mean_the_same():
+    trace = Trace()
+    trace.events = [
+        span("ProfilerStep#3", 0, 100, cat="Operator", tid="11"),
+        span("my range", 5, 20, cat="Operator", tid="11"),
+        span("aten::mm", 10, 10, cat="Operator", tid="11", args={"Input dims": [[2, 3], [3, 4]], "External id": 1}),
+        span("cudaLaunchKernel", 12, 2, cat="Runtime", tid=11, args={"correlation": 7, "external id": 1}),
+        span(
+            "sgemm", 20, 30, cat="Kernel", pid=0, tid="stream 7", args={"device": 0, "correlation": 7, "external id": 1}
+        ),
+    ]
+    columns = "device, name, kernel, layer, flops, step_id"
+    found = rows(trace.load(), f"select {columns} from ops where side = 'device'")
+    assert found == [("GPU:0", "aten::mm", "sgemm", "my range", 48, 0)]
+
+
+def test_only_gpus_that_worked_are_devices_and_amds_numbers_need_not_be_listed():
+    trace = Kineto().launch(0).kernel("k", 1, 1, {"device": 9})
+    trace.members["deviceProperties"] = [{"id": number, "name": "AMD Instinct MI300X"} for number in range(2)]
+    found = rows(trace.load(), "select device, peak_gigaflops_per_second from devices")
+    assert found == [("GPU:9", pytest.approx(1_307_400, rel=0.001))]  # As AMD rates it.
+
+
+def test_the_date_comes_from_the_base_time():
+    trace = Kineto(baseTimeNanoseconds=1_700_000_000 * 10**9).op("aten::mm", 5_000_000, 1)
+    assert rows(trace.load(), "select epoch(started_at) from profiles") == [(1_700_000_005,)]
+
+
+def test_memory_events_give_the_peak_and_the_ops_that_hold_it():
+    trace, total = Kineto().op("aten::mm", 0, 10).op("aten::empty", 1, 3).op("aten::add", 10, 10), 100
+    for time, address, change in (2, 1, 600), (12, 2, 300), (25, 1, -600):
+        total += change
+        args = {"Device Type": 1, "Device Id": 0, "Addr": address, "Bytes": change, "Total Allocated": total}
+        trace.events.append(
+            {"ph": "i", "cat": "cpu_instant_event", "name": "[memory]", "pid": 1, "tid": MAIN, "ts": time, "args": args}
+        )
+    assert rows(trace.load(), "select allocator, framework_op, bytes from memory_at_peak") == [
+        ("GPU:0", "aten::mm", 600),
+        ("GPU:0", "aten::add", 300),
+        ("GPU:0", None, 100),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("trace", "code", "remedy"),
+    [
+        (Kineto().op("aten::mm", 0, 5, inputs([1, 1], [1, 1])).launch(1), "empty_gpu_plane", "ProfilerActivity.CUDA"),
+        (Kineto().launch(0).kernel("k", 1, 1), "no_host_ops", "ProfilerActivity.CPU"),
+        (Kineto().gpu_op("aten::mm", 0, 2, 1), "no_shapes", "record_shapes=True"),
+    ],
+)
+def test_what_was_not_recorded_is_named_with_what_would_record_it(trace, code, remedy):
+    assert remedy in dict(rows(trace.load(), "select code, message from diagnostics"))[code]
