@@ -1,6 +1,7 @@
 """Helpers for the tests of exports."""
 
 import tarfile
+import time
 from contextlib import chdir, nullcontext
 from pathlib import Path
 
@@ -45,6 +46,13 @@ def exporter(tfprof, monkeypatch):
     """Runs `tfprof export` for two short tables, without the cost of starting workers."""
     monkeypatch.setattr(executors, "open_executor", lambda _count, jobs: nullcontext(executors.InProcess()))
     return lambda source, target, *flags: tfprof("export", source, "-o", target, "--tables", "steps,ops", *flags)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def steps_of(*sources, **options):

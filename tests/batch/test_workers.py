@@ -3,10 +3,10 @@
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
+from archives import wait_until
 from builder import rows, training
 
 import tfprof_polars as tp
@@ -33,13 +33,6 @@ def export(tmp_path):
     for process in started:
         process.kill()
         process.communicate()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def workers_midway(process, folder):

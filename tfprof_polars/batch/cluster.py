@@ -3,11 +3,11 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from distributed import Client
+from distributed import Client, get_worker
 
 from tfprof_polars.batch.executors import ClusterError
 
@@ -18,8 +18,8 @@ _WATCHES_PER_COUNT = 10  # Counting the workers costs the scheduler a request.
 
 @contextmanager
 def open_cluster(address: str, say: Callable[[str], None]) -> Iterator[Executor]:
-    # It would log a lost scheduler as a page of tracebacks.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):  # They would log a lost scheduler as a page of tracebacks.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -29,6 +29,14 @@ def open_cluster(address: str, say: Callable[[str], None]) -> Iterator[Executor]
         yield cluster
     finally:
         cluster.stop()
+
+
+def _check_wanted() -> None:
+    """Dask cannot stop a running task, which would go on writing after the export has let go of its lock."""
+    worker = get_worker()
+    task = worker.state.tasks.get(worker.get_current_task())
+    if task is None or task.state == "cancelled" or worker.status.name.startswith("clos"):
+        raise CancelledError
 
 
 class _Cluster(Executor):
@@ -44,11 +52,12 @@ class _Cluster(Executor):
         if self._client.status != "running":
             raise self._lost()
         future: Future[Any] = Future()
-        self._running[self._client.submit(function, *arguments, pure=False, **keywords)] = future
+        task = self._client.submit(function, *arguments, pure=False, check_wanted=_check_wanted, **keywords)
+        self._running[task] = future
         return future
 
     def stop(self) -> None:
-        """Tasks that have not begun are cancelled. One that has either commits a whole profile or none."""
+        """Tasks that have not begun are cancelled. One that has stops before its next profile."""
         self._is_stopped.set()
         with suppress(Exception):
             if self._running and self._client.status == "running":

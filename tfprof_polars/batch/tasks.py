@@ -63,7 +63,10 @@ def into_tasks(items: Sequence[Item], least: int) -> Iterator[list[Item]]:
         yield task
 
 
-def run_task(items: Sequence[Item], location: str, options: ReadOptions) -> Outcome:
+def run_task(
+    items: Sequence[Item], location: str, options: ReadOptions, check_wanted: Callable[[], None] = lambda: None
+) -> Outcome:
+    """`check_wanted` raises if the export has been given up."""
     outcome = Outcome()
     opened: list[tuple[Item, Profile | StoredProfile, str]] = []
     for item in items:
@@ -75,6 +78,7 @@ def run_task(items: Sequence[Item], location: str, options: ReadOptions) -> Outc
     read = FilePart([rows for _, rows, _ in opened if isinstance(rows, Profile)], WHOLE)
     whole = cache(Engine(stored or [read], [part.export for part in stored]).table)  # A task has one or the other.
     for item, rows, content in opened:
+        check_wanted()
         private = {"_edition": item.edition.key, "_content": content}
         try:
             batches = partial(_batches, item, rows, whole)
