@@ -55,7 +55,26 @@ def test_a_stall_that_recurs_is_part_of_the_step(interval):
 @pytest.mark.parametrize("stalls", [(2, 12), (2, 5, 19), (2, 4, 6)], ids=["too few", "irregular", "only at the start"])
 def test_other_stalls_stay_where_they_are(stalls):
     times = [200 if step in stalls else 100 for step in range(30)]
-    assert spread_stalls(series(times))["ms"].to_list() == times
+    assert spread_stalls([series(times)])[0]["ms"].to_list() == times
+
+
+def stalling(extra_ms):
+    return series([100 + extra_ms.get(step, 0) for step in range(30)])
+
+
+@pytest.mark.parametrize(
+    ("extra_ms", "expected"),
+    [({9: 240, 21: 240}, [120] * 30), ({9: 240}, [100] * 9 + [340] + [100] * 20), ({}, [100] * 30)],
+    ids=["the same interval", "no interval", "no stall"],
+)
+def test_a_run_that_caught_two_stalls_takes_their_interval_from_one_that_caught_three(extra_ms, expected):
+    base, new = spread_stalls([stalling(extra_ms), stalling({1: 240, 13: 240, 25: 240})])
+    assert (base["ms"].to_list(), new["ms"].to_list()) == (expected, [120] * 30)
+
+
+def test_a_smaller_hiccup_hides_no_recurring_stall():
+    (spread,) = spread_stalls([stalling({5: 200, 8: 50, 15: 200, 25: 200})])
+    assert spread["ms"].to_list() == [120] * 8 + [170] + [120] * 21
 
 
 @pytest.mark.parametrize(("mean_percent", "verdict"), [(59, False), (61, None)])

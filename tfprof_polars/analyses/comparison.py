@@ -114,7 +114,7 @@ def _compare_kind(
     if kind != _ALL_STEPS or len(_kinds(steps)) > 1:
         steps, causes = ([side.filter(kind=kind) for side in sides] for sides in (steps, causes))
         op_rows = op_rows and [side.filter(kind=kind) for side in op_rows]
-    step = contrast(*map(spread_stalls, steps)).select(pl.lit(kind).alias("name"), pl.exclude("key"))
+    step = contrast(*spread_stalls(steps)).select(pl.lit(kind).alias("name"), pl.exclude("key"))
     if not per_step:  # A side without steps has not lost or gained one.
         unjudged = {"name": pl.lit(kind), "verdict": pl.lit(TOO_LITTLE_DATA), "change_ms": None * pl.col("change_ms")}
         step = pl.concat([step, step.clear(1)]).head(1).with_columns(**unjudged)
@@ -124,7 +124,7 @@ def _compare_kind(
     def by_key(sides: list[pl.DataFrame]) -> pl.DataFrame:
         keys = pl.concat(side["key"] for side in sides)
         filled = (samples.in_every_step(side, own, keys) for side, own in zip(sides, steps, strict=True))
-        return contrast(*map(spread_stalls, filled))
+        return contrast(*spread_stalls(list(filled)))
 
     categories = by_key([side.rename({"category": "key"}) for side in causes]).rename({"key": "name"})
     largest = samples.largest_causes(causes)

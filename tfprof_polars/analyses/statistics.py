@@ -1,5 +1,7 @@
 """Yuen's test on trimmed means, widened for drift within a capture and for the spread between captures."""
 
+from collections.abc import Sequence
+
 import polars as pl
 from scipy.special import stdtrit
 
@@ -81,30 +83,49 @@ def contrast(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     ).sort(-pl.col("change_ms"), "key")
 
 
-def spread_stalls(samples: pl.DataFrame) -> pl.DataFrame:
+def spread_stalls(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
     """Share a stall that recurs at a fixed interval, such as a checkpoint, among the steps up to the next.
 
     It is part of what a step costs, and no noise. Left where it is, it would be trimmed away or widen the interval.
     """
-    ms, turn, is_stall, key = pl.col("ms"), pl.col("turn"), pl.col("is_stall"), ["key", "run"]
-    # Up to half of the steps may stall, so the usual time and its spread are taken from the quicker ones.
-    usual, least = ms.quantile(0.4, "lower"), ms.quantile(0.05, "lower")
-    marked = samples.sort(*key, "place").with_columns(
-        turn=pl.int_range(pl.len()).over(key),
-        is_stall=(ms > pl.max_horizontal(_LEAST_STALL * usual, usual + _STALL_SPREADS * (usual - least))).over(key),
-    )
-    intervals = turn.filter(is_stall).diff().drop_nulls()
-    interval = intervals.median()
-    covers_all = (is_stall.sum() + 1) * interval >= pl.len()
-    is_regular = (
-        (is_stall.sum() >= _LEAST_STALLS) & (interval > 1) & ((intervals == interval).mean() >= 0.75) & covers_all
-    )
+    ms, is_stall, key = pl.col("ms"), pl.col("is_stall"), ["side", "key", "run"]
+    samples = pl.concat(rows.select("key", "run", "place", "ms", side=side) for side, rows in enumerate(sides))
     between = ms.filter(~is_stall).median()
     # A stalled step's usual part is taken to be its neighbour's.
     own = pl.when(~is_stall).then(ms).forward_fill().backward_fill()
-    share = pl.when(is_stall).then(ms - between).backward_fill().forward_fill() / interval
-    spread = pl.when(is_regular).then(own + share).otherwise(ms)
-    return marked.select(*key, "place", ms=spread.over(key))
+    share = pl.when(is_stall).then(ms - between).backward_fill().forward_fill() / pl.col("interval")
+    spread = _with_recurring_stalls(samples, key).with_columns(ms=pl.coalesce((own + share).over(key), ms))
+    return [spread.filter(side=side).select("key", "run", "place", "ms") for side in range(len(sides))]
+
+
+def _with_recurring_stalls(samples: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Adds `is_stall` for the steps in which one recurs, and its `interval`."""
+    ms, turn, is_stall, interval = pl.col("ms"), pl.col("turn"), pl.col("is_stall"), pl.col("interval")
+    # Up to half of the steps may stall, so the usual time and its spread are taken from the quicker ones.
+    usual, least = ms.quantile(0.4, "lower"), ms.quantile(0.05, "lower")
+    lowest_stall = pl.max_horizontal(
+        _LEAST_STALL * usual,
+        usual + _STALL_SPREADS * (usual - least),
+        (usual + ms.top_k(_LEAST_STALLS).min()) / 2,  # Far smaller hiccups would hide the rhythm.
+    )
+    marked = samples.sort(*key, "place").with_columns(
+        turn=pl.int_range(pl.len()).over(key), is_stall=(ms > lowest_stall).over(key)
+    )
+    gaps = turn.filter(is_stall).diff().drop_nulls()
+    gap = gaps.median()
+    covers_all = (is_stall.sum() + 1) * gap >= pl.len()
+    is_regular = (is_stall.sum() >= _LEAST_STALLS) & (gap > 1) & ((gaps == gap).mean() >= 0.75) & covers_all
+    marked = marked.with_columns(interval=pl.when(is_regular).then(gap).over(key))
+    if not marked["interval"].count():
+        return marked
+    # A run that caught too few to show the interval takes the others'. Else it would look quicker than they do.
+    known = pl.col("known")
+    marked = marked.with_columns(known=interval.quantile(0.5, "lower").over("key")).with_columns(beat=turn % known)
+    marked = marked.with_columns(on_beat=pl.when(is_stall.all()).then(ms.min()).over(*key, "beat"))
+    is_on_beat = (pl.col("on_beat") == pl.col("on_beat").max().over(key)).fill_null(False)
+    return marked.with_columns(
+        is_stall=pl.when(interval.is_null()).then(is_on_beat).otherwise(is_stall), interval=pl.coalesce(interval, known)
+    )
 
 
 def _of_side(samples: pl.DataFrame) -> pl.DataFrame:
