@@ -9,6 +9,7 @@ from tfprof_polars.model.identity import Identity
 from tfprof_polars.model.selection import WHOLE
 
 MS = 10**9
+REDUCED = {"_op_sums": "ops", "_memory_highs": "memory_events", "_wall_sums": "wall_time"}
 
 
 class MadeUp(Profile):
@@ -19,7 +20,7 @@ class MadeUp(Profile):
         self._tables = {"profiles": [{"format": "xspace", "device_count": 1}]} | tables
 
     def _build(self, table, request):
-        rows = self._tables.get({"_op_sums": "ops", "_memory_highs": "memory_events"}.get(table, table))
+        rows = self._tables.get(REDUCED.get(table, table))
         return [] if rows is None else [pl.DataFrame(rows, infer_schema_length=None)]
 
 
