@@ -4,6 +4,7 @@ import pytest
 from builder import Space, tpu_op, training
 
 import tfprof_polars as tp
+from tfprof_polars.analyses.comparison import slowed_alike
 from tfprof_polars.analyses.statistics import contrast
 
 OPS = {f"op{number}:Add": 1 / 8 for number in range(8)}
@@ -142,3 +143,20 @@ def test_what_the_method_cannot_see_is_said():
     (note,) = tp.diff(steady, training([1100 if step in (3, 7, 22) else 100 for step in range(30)]).encode()).notes
     assert "mean changed by +100%" in note
     assert tp.diff([steady, training([112] * 30).encode()], training([200] * 30).encode()).exceeds(5) is None
+
+
+@pytest.mark.parametrize(
+    ("slowed", "factor", "steady_ms", "expected"),
+    [
+        ([10] * 4, 1.5, [14], True),
+        ([10] * 4, 1.5, [16], False),
+        ([10] * 4, 1.5, [], False),
+        ([10] * 7, 1.5, [1, 1], False),
+        ([10] * 5, 1.06, [], True),
+        ([10] * 5, 1.04, [], False),
+    ],
+    ids=["81% of the time", "79% of the time", "four ops", "78% of the ops", "by 6%", "by 4%"],
+)
+def test_what_it_takes_for_ops_to_have_slowed_alike(slowed, factor, steady_ms, expected):
+    times = {"base_ms": [*slowed, *steady_ms], "new_ms": [*(ms * factor for ms in slowed), *steady_ms]}
+    assert slowed_alike(pl.DataFrame(times | {"side": "device"}, strict=False)) is expected

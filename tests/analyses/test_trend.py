@@ -95,6 +95,15 @@ def test_too_few_runs_are_not_judged_and_a_wrong_label_is_named(tfprof, lake):
     assert "no run has the label team; the labels are job" in tfprof("trend", lake, "--by", "team").err
 
 
+@pytest.mark.parametrize(("extra", "op"), [(104, "mlp/dot"), (96, None)])
+def test_an_op_is_named_if_it_explains_a_quarter_of_the_change(tfprof, tmp_path, extra, op):
+    """The step gains 400. The other five ops share the rest of that."""
+    factor = 1 + (400 - extra) / 1000
+    for day in range(4):
+        night(tmp_path, "a", day, **({"factor": factor, "mlp": (200 + extra) / factor} if day >= 2 else {}))
+    assert [row["op"] for row in tfprof("trend", tmp_path, "--format", "json").json] == [op]
+
+
 def test_a_mended_regression_passes(tfprof, tmp_path):
     for day in range(9):
         night(tmp_path, "a", day, mlp=500 if 3 <= day < 6 else 200)

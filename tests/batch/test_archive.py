@@ -1,6 +1,7 @@
 """`tfprof dataset`, damage, and kills."""
 
 import itertools
+import json
 import os
 import shutil
 import threading
@@ -172,11 +173,13 @@ def test_a_kill_at_each_step_loses_and_doubles_nothing(tfprof, archive, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("table", "harm"), [("steps", "empty"), ("steps", "cut"), ("steps", "delete"), ("profiles", "empty")]
+    ("table", "harm"), [*(("steps", harm) for harm in ("empty", "cut", "gut", "delete")), ("profiles", "empty")]
 )
 def test_a_damaged_file_is_named_the_others_answer_and_an_export_restores_it(tfprof, archive, logs, lake, table, harm):
     path = file_of(lake, table, "b")
-    path.unlink() if harm == "delete" else path.write_bytes(path.read_bytes()[: 99 * (harm == "cut")])
+    data = path.read_bytes()
+    left = {"empty": b"", "cut": data[:99], "gut": data[:99] + data[-8:]}
+    path.unlink() if harm == "delete" else path.write_bytes(left[harm])
     result = tfprof("sql", lake, "-c", "select run from steps order by 1", "--format", "json")
     assert (result.code, result.json) == (4, [{"run": "a/s"}, {"run": "c/s"}])
     assert (str(path) in result.err, "b/s" in result.err) == (True, True)
@@ -237,3 +240,24 @@ def test_waiting_for_the_lock_says_so(tfprof, lake):
     threading.Timer(1, lock.release).start()
     result = tfprof("dataset", "compact", lake)
     assert (result.code, "waiting for that to finish" in result.err) == (0, True)
+
+
+def test_a_failure_that_a_kill_left_beside_its_committed_profile_does_not_count(tfprof, archive, logs, lake):
+    capture(logs, "d", 40).write_bytes(b"junk")
+    archive(logs, lake)
+    (failure,) = (path for path in (lake / "failures").iterdir() if path.stem != "empty")
+    left_behind = failure.read_bytes()
+    capture(logs, "d", 40)
+    archive(logs, lake)
+    failure.write_bytes(left_behind)
+    assert rows(tp.load(lake), "from failures") == plainly(lake, "from failures")[0] == []
+    assert (archive(logs, lake).code, failure.exists()) == (0, False)
+
+
+def test_what_a_newer_tfprof_wrote_to_is_read_but_not_changed(tfprof, lake):
+    manifest = json.loads((path := lake / "tfprof-dataset.json").read_text())
+    for edition in manifest["editions"].values():
+        edition["rules_version"] += 1
+    path.write_text(json.dumps(manifest))
+    assert steps_of(lake) == [A, B, C]
+    assert "a newer tfprof wrote to it" in tfprof("dataset", "compact", lake).err

@@ -95,6 +95,16 @@ def test_a_gpu_starved_of_input_has_the_wait_in_its_step_though_it_outlasts_the_
     }
 
 
+def test_a_wait_for_input_that_ends_while_the_gpu_is_busy_is_no_part_of_its_step():
+    space = Space()
+    thread, stream = space.thread(), space.stream()
+    for step in range(2):
+        thread.event("train", 10 * step, 10, _r=1).event("IteratorGetNextOp::DoCompute", 10 * step, 5)
+        thread.event("launch", 10 * step + 6, 1, correlation_id=step)
+        stream.event("gemm", 100 * step + 8, 80, correlation_id=step)
+    assert rows(space.load(), "select start_ps, duration_ps from steps where step_id = 1") == [(108, 80)]
+
+
 def test_time_between_steps_is_reported():
     space = Space()
     thread = space.thread()

@@ -71,6 +71,25 @@ def stage(name, **columns):
     return losing({INPUT: 30}, input_stage_steps=waited, step_breakdown=breakdown)
 
 
+def spread(category, origin, largest, **tables):
+    """A loss of 20% whose largest cause, `first`, has this share of it."""
+    others = {(category, f"other{number}", origin): 20 * (1 - largest) / 4 for number in range(4)}
+    return losing({(category, "first", origin): 20 * largest} | others, "tensorflow", **tables)
+
+
+def launching(kernel_us):
+    return losing({LAUNCH: 20}, ops=[op("add", kernel_us / 1000, kernel="add", grid="1,1,1")])
+
+
+def fetching(copying, device_count=1):
+    causes = {("output", "np.asarray", "runtime"): 20 - copying, ("output", "MemcpyD2H", "device_op"): copying}
+    return losing(causes, profiles=[{"format": "xspace", "device_count": device_count}])
+
+
+def node(placement):
+    return {"graph_nodes": [{"name": "conv", "placement": placement, "data_format": "NHWC"}]}
+
+
 KERAS = [{"format": "xspace", "framework": "keras"}]
 # The tables of each case, its checker, and the severity that this must give.
 CASES = {
@@ -105,12 +124,15 @@ CASES = {
     "kernels that do not tell": (kernels(1, 0, unknown=60), "tensor_cores", None),
     "no matrix ops": (kernels(60, 0, op_type="Relu"), "tensor_cores", None),
     "collectives named as a dot": (kernels(60, 0, category="collectives"), "tensor_cores", None),
+    "an unknown chip": (kernels(60, 0, chip=None), "tensor_cores", None),
     "no tensor cores": (kernels(60, 0, chip="NVIDIA GPU, capability 6.1"), "tensor_cores", None),
     "first tensor cores": (kernels(60, 0, chip="NVIDIA GPU, capability 7.0"), "tensor_cores", "warning"),
     "busy at 49": (busy(49), "accelerator_utilization", "warning"),
     "busy at 50": (busy(50), "accelerator_utilization", "info"),
     "an idle helper": (busy(5, "TPU:0 SparseCore 1"), "accelerator_utilization", "info"),
     "an idle CPU device": (busy(5, "CPU:0"), "accelerator_utilization", "info"),
+    "NHWC on a GPU": (node("/device:gpu:0"), "operation", "info"),
+    "NHWC on a CPU": (node("/device:cpu:0"), "operation", None),
     "idle for a known cause": (losing({USER: 90}, **busy(10)), "accelerator_utilization", "info"),
 }
 # The tables of each case, and what its first finding must and must not say.
@@ -124,6 +146,17 @@ WORDS = {
     "the larger loss first": (losing({INPUT: 20, COMPILE: 30, USER: 25}), "train_step", "input"),
     "a serial fused map": (stage("MapAndBatch", label="augment", parallelism=1), "augment", "parallel already"),
     "a parallel map": (stage("ParallelMapV2", parallelism=2), "parallel already", "one element"),
+    "a cause of 91%": (spread("host_compute", "user_code", 0.91), ", in first", "mostly"),
+    "a cause of 89%": (spread("host_compute", "user_code", 0.89), "mostly in first", "many"),
+    "a cause of 51%": (spread("host_compute", "user_code", 0.51), "mostly in first", "many"),
+    "a cause of 49%": (spread("host_compute", "user_code", 0.49), "the largest of many causes is first", "mostly"),
+    "a host op of 31%": (spread("host_compute", "framework_op", 0.31), "a kernel for the device", "tf.function"),
+    "a host op of 29%": (spread("host_compute", "framework_op", 0.29), "tf.function", "a kernel for the device"),
+    "kernels of 19 us": (launching(19), "Kernels average 19 us", "tf.data"),
+    "kernels of 20 us": (launching(20), "launches", "Kernels average"),
+    "a fetch that hardly copies": (fetching(1.9), "Little of that is copying", "tf.data"),
+    "a fetch that copies": (fetching(2.1), "Fetching results", "Little of that"),
+    "a fetch without a device": (fetching(1.9, device_count=0), "Fetching results", "Little of that"),
     "a reader": (stage("TFRecord"), "parallel interleave", "num_parallel_calls"),
 }
 STATEMENTS = {

@@ -1,6 +1,9 @@
 import pytest
 from builder import Space, field, message, rows, tpu_op
+from made_up import MS, MadeUp, engine_of
 from scenarios import gpu_training
+
+DERIVED_LINE_ID = 0xDEADBEEF
 
 
 def checkers(profiles):
@@ -137,3 +140,35 @@ def test_a_compilation_counts_once_on_however_many_threads():
     space.thread().event("backend_compile", 0, 100).event("x", 10, 50).event("backend_compile", 20, 10)
     space.thread().event("backend_compile", 30, 10).event("backend_compile", 500, 100)
     assert rows(space.load(), "select start_ps from function_calls order by 1") == [(0,), (500,)]
+
+
+def test_a_line_that_the_profiler_derived_explains_no_gap():
+    space = Space()
+    space.stream().event("a", 0, 10).event("b", 90, 10)
+    space.thread().event("load_batch", 0, 100)
+    space.thread("Framework Ops", id=DERIVED_LINE_ID).event("scope", 10, 80)
+    assert rows(space.load(), "select host_event from idle_gaps") == [("load_batch",)]
+
+
+def test_a_collective_has_a_rate_only_if_every_call_has_a_size():
+    calls = [
+        {"name": name, "bytes": size, "occurrences": 1, "duration_ps": MS}
+        for name, size in (("sized", 10**6), ("sized", 10**6), ("unsized", 10**6), ("unsized", None))
+    ]
+    metrics = engine_of([MadeUp("h", collective_calls=calls)]).sql("from collective_metrics order by name")
+    assert metrics.select("bytes", "algorithm_gigabytes_per_second").rows() == [(2 * 10**6, 1), (None, None)]
+
+
+def test_a_cores_observed_time_includes_its_markers_but_no_inferred_steps():
+    op = {"side": "device", "device": "TPU:0", "name": "dot", "start_ps": 10, "duration_ps": 20, "self_ps": 20}
+    engine = engine_of(
+        MadeUp(source, ops=[op], steps=[{"source": source, "start_ps": 0, "duration_ps": 100}])
+        for source in ("inferred", "marker")
+    )
+    assert engine.sql("select run, total_time_ps from op_totals").rows() == [("inferred", 20), ("marker", 100)]
+
+
+def test_launch_counts_that_no_gpu_can_have_are_unknown():
+    space = Space()
+    space.stream().event("a", 0, 1, kernel_details="regs:512").event("b", 1, 1, kernel_details="regs:513")
+    assert rows(space.load(), "select registers from ops order by start_ps") == [(512,), (None,)]

@@ -19,6 +19,11 @@ def test_hosts_are_aligned_by_step_number_and_the_slowest_sets_the_pace(tmp_path
     assert rows(profiles, "select hosts, occurrences from run_op_metrics") == [(2, 5)]
 
 
+def test_a_host_without_an_accelerator_takes_no_part_beside_one_that_has(tmp_path):
+    profiles = one_run(tmp_path, [gpu_training(2), training([5000] * 2)])
+    assert rows(profiles, "select host, run_step from run_steps") == [("host0", 0), ("host0", 1)]
+
+
 def test_without_numbers_hosts_are_aligned_by_time(tmp_path):
     early = training([1000] * 4, numbered=False, start_ns=START_NS)
     late = training([1000] * 4, numbered=False, start_ns=START_NS + 1_900_000)

@@ -104,6 +104,12 @@ def test_other_threads_are_not_the_program(thread, event):
     assert idle_time(others=[event], other_name=thread) == {("other", None): 89}
 
 
+def test_an_op_that_no_step_reaches_is_no_cause():
+    program = GpuProgram().step(0, 0, 100).launch(89, 90, 10)
+    program.space.thread("background").event("summary:WriteSummary", 10, 50)
+    assert wall_time(program.load())["other", None] == 89
+
+
 def test_a_wait_for_input_goes_to_the_stage_under_the_users_name():
     main = [(GET_NEXT, 0, 89), ("Iterator::Prefetch", 0, 89, {"name": "PrefetchDataset:2"})]
     producer = [("Iterator::Prefetch::MapAndBatch", 0, 80, {"name": "fused(augment,BatchDatasetV2:1)"})]
