@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -20,11 +21,11 @@ class Entry:
     error: OSError | None = None  # Set for a folder that could not be listed.
     member: File | None = None  # Set for a file inside an archive.
 
-    @property
+    @cached_property
     def name(self) -> str:
         return parts(self.location)[-1]
 
-    @property
+    @cached_property
     def folder(self) -> str:
         return self.location.rpartition("/")[0] if is_url(self.location) else str(Path(self.location).parent)
 
