@@ -1,3 +1,5 @@
--- The rows of wall_time without their steps. For profiles read from their own files the engine supplies sums.
+-- The rows of wall_time, with the kind of their step in its place. For profiles read from their own files the engine
+-- supplies sums.
 CREATE VIEW _wall_sums AS
-SELECT profile_id, device, category, cause, origin, time_ps FROM wall_time;
+SELECT profile_id, coalesce(kind, 'step') AS kind, device, category, cause, origin, time_ps
+FROM wall_time LEFT JOIN (SELECT profile_id, step_id, kind FROM steps) USING (profile_id, step_id);

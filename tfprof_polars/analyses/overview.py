@@ -13,7 +13,7 @@ _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", 
 READS = (
     *WALL_TIME_READS,
     *("run_step_summary", "_pooled_ops", "device_utilization", "input_analysis", "advice", "collective_metrics"),
-    *("diagnostics", "stragglers", "throughput", "labels"),
+    *("diagnostics", "stragglers", "throughput", "labels", "_losses"),
 )
 
 
@@ -22,10 +22,7 @@ _COMMUNICATION = """
     FROM collective_metrics JOIN (SELECT profile_id, duration_ps FROM profiles) USING (profile_id)
     GROUP BY run HAVING sum(time_ps) / count(DISTINCT (profile_id, device)) >= 0.01 * max(duration_ps)
 """
-_WAITING_FOR_PEERS = """
-    SELECT sum(percent * greatest(device_count, 1)) AS percent
-    FROM _losses JOIN profiles USING (profile_id) WHERE topic = 'collectives' GROUP BY run
-"""
+_WAITING_FOR_PEERS = "SELECT percent FROM _losses WHERE topic = 'collectives'"
 _LEAST_WAITING_PERCENT = 1
 
 
@@ -74,7 +71,7 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
 
 
 def _may_wait_for_peers(engine: Engine, wall_time: WallTime) -> bool:
-    """A straggler keeps another waiting for 5% of half the steps, so with far less there is none to look for."""
+    """A straggler keeps half of the others waiting for 5% of half the steps, so with less there is none to find."""
     kinds = wall_time.kinds
     if kinds.is_empty():
         return False

@@ -6,8 +6,16 @@ import polars as pl
 
 from tfprof_polars.engine.engine import Engine
 
-READS = ("_slowest_hosts", "_run_wall_time")
+READS = ("_slowest_hosts", "_run_wall_time", "_wall_sums")
 
+_OF_SLOWEST_HOSTS = "SELECT run, kind, category, cause, origin, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL"
+_OF_ONLY_HOSTS = """
+    SELECT run, kind, category, cause, origin, sum(time_ps) / any_value(devices) / 1e9 AS ms
+    FROM _wall_sums
+    JOIN (SELECT profile_id, count(DISTINCT device) AS devices FROM _wall_sums GROUP BY ALL) USING (profile_id)
+    JOIN (SELECT profile_id, run FROM profiles) USING (profile_id)
+    GROUP BY ALL
+"""
 _NOTABLE_LOSS_PERCENT = 15
 _SWAMPS_BY = 1.25  # The factor by which one step alone raises the mean.
 _OUTLASTS_BY = 3  # The factor by which it outlasts every other of its kind.
@@ -66,14 +74,10 @@ def gather_wall_time(engine: Engine) -> WallTime:
 
 
 def _causes(engine: Engine, kinds: pl.DataFrame) -> pl.DataFrame:
-    """Only several hosts, several kinds of step or a lack of periods call for going through the steps."""
-    summaries, runs = engine.table("wall_summary"), kinds["run"]
-    is_plain = engine.table("profiles")["run"].is_unique().all() and runs.is_unique().all()
-    if is_plain and set(runs) <= set(summaries["run"].unique()):
-        return summaries.join(kinds.select("run", "kind"), on="run")
-    sums = engine.query(
-        "SELECT run, kind, category, cause, origin, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL"
-    )
+    """Only to find the slowest of several hosts, or for steps without periods, must one go through the steps."""
+    is_plain = engine.table("profiles")["run"].is_unique().all()
+    is_plain = is_plain and set(kinds["run"]) <= set(engine.query("SELECT DISTINCT run FROM wall_summary")["run"])
+    sums = engine.query(_OF_ONLY_HOSTS if is_plain else _OF_SLOWEST_HOSTS)
     return sums.join(kinds.select("run", "kind", "steps"), on=["run", "kind"]).with_columns(
         mean_ms=pl.col("ms") / pl.col("steps")
     )

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfprof_polars.columns.arrays import Array, Indices, Longs
+from tfprof_polars.columns import _sweeps
+from tfprof_polars.columns.arrays import Array, Indices, Longs, unset
 
 
 class Intervals(NamedTuple):
@@ -40,6 +41,15 @@ def overlapping_pairs(start: Longs, end: Longs, others: Intervals) -> tuple[Indi
     counts = np.maximum(np.searchsorted(others.start, end, side="left") - first, 0)
     rows = np.repeat(np.arange(len(start), dtype=np.int32), counts)
     return rows, (np.arange(len(rows)) - (np.cumsum(counts) - counts - first)[rows]).astype(np.int32)
+
+
+def rows_by_stretch(rows: Indices, start: Longs, duration: Longs, edges: Longs) -> list[Indices]:
+    """For each stretch between two edges, those of `rows` whose spans reach into it, in their order."""
+    sizes = np.zeros(len(edges) - 1, np.int64)
+    _sweeps.list_by_stretch(rows, start, duration, edges, sizes, unset(0))
+    listed, ends = np.empty(sizes.sum(), np.int32), np.cumsum(sizes)
+    _sweeps.list_by_stretch(rows, start, duration, edges, ends - sizes, listed)
+    return np.split(listed, ends[:-1])
 
 
 def containing(times: Longs, start: Longs, end: Longs) -> Indices:

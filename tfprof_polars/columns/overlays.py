@@ -5,8 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tfprof_polars.columns import _overlays, _sweeps
-from tfprof_polars.columns.arrays import Indices, Longs, unset
+from tfprof_polars.columns import _overlays
+from tfprof_polars.columns.arrays import Indices, Longs
+from tfprof_polars.columns.gathering import take
+from tfprof_polars.columns.intervals import rows_by_stretch
 
 
 class Track(NamedTuple):
@@ -36,7 +38,7 @@ class Claims(NamedTuple):
 
     def claimants(self) -> "Claimants":
         def claims(rows: Indices) -> Claims:
-            return Claims(*(column[rows] for column in self))
+            return Claims(*(take(column, rows) for column in self))
 
         return Claimants(np.arange(len(self.start), dtype=np.int32), self.start, self.end - self.start, claims)
 
@@ -58,11 +60,7 @@ class Claimants(NamedTuple):
 
     def by_stretch(self, edges: Longs) -> Iterator[Claims]:
         """For each stretch between two edges, the claims of the spans that reach into it."""
-        sizes = np.zeros(len(edges) - 1, np.int64)
-        _sweeps.list_by_stretch(self.rows, self.start, self.duration, edges, sizes, unset(0))
-        listed, ends = np.empty(sizes.sum(), np.int32), np.cumsum(sizes)
-        _sweeps.list_by_stretch(self.rows, self.start, self.duration, edges, ends - sizes, listed)
-        return map(self.claims, np.split(listed, ends[:-1]))
+        return map(self.claims, rows_by_stretch(self.rows, self.start, self.duration, edges))
 
 
 def innermost(line: Indices, start: Longs, duration: Longs, rows: Indices) -> Track:

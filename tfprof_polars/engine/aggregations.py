@@ -1,11 +1,13 @@
 """Runs the Polars twins of the four aggregations on a profile's rows."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
 from tfprof_polars import metrics
+from tfprof_polars.columns.streaming import lazily
 from tfprof_polars.model.rows import Rows
 from tfprof_polars.model.schema import TABLES
 from tfprof_polars.model.selection import Selection
@@ -21,9 +23,11 @@ class Twin(NamedTuple):
 
     def of(self, profile: Rows, selection: Selection) -> pl.DataFrame:
         for table in self.tables:
-            if (rows := pl.concat(profile.batches(table, self.columns, selection))).height:
-                break
-        return self.aggregate(rows.lazy()).collect()
+            batches = (batch for batch in profile.batches(table, self.columns, selection) if batch.height)
+            if (first := next(batches, None)) is not None:
+                with lazily(chain([first], batches)) as rows:
+                    return self.aggregate(rows).collect()
+        return self.empty()
 
     def empty(self) -> pl.DataFrame:
         return self.aggregate(TABLES[self.tables[0]].empty.lazy()).collect()

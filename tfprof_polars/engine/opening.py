@@ -11,7 +11,7 @@ from tfprof_polars.engine.relations import PartRelations
 from tfprof_polars.engine.stored import by_export
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.model.options import ReadOptions
-from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.schema import REDUCTIONS, SUMMARY_VIEWS, TABLES
 from tfprof_polars.model.selection import WHOLE, Selection
 from tfprof_polars.query import catalog
 from tfprof_polars.sources.failures import all_failed
@@ -58,7 +58,7 @@ def _reduce(part: FilePart, plan: Plan) -> None:
     names = _short_inputs(["profiles", "steps", *["device_utilization"] * bool(part.selection.device), *plan.names])
     PartRelations([part], plan.uses_twins).summaries(part, [name for name in names if name in SUMMARY_VIEWS])
     for name in names:
-        if name in TABLES:
+        if name not in SUMMARY_VIEWS:
             next(part.batches(name), None)
     part.release()
 
@@ -67,7 +67,7 @@ def _short_inputs(names: Iterable[str]) -> list[str]:
     """The short tables and the summaries from which these can be worked out."""
     found = []
     for name in names:
-        if name in TABLES or name in SUMMARY_VIEWS:
+        if name in TABLES or name in SUMMARY_VIEWS or name in REDUCTIONS:
             found += [name] * is_kept(name)
         else:
             found += _short_inputs(catalog.views()[name].reads)

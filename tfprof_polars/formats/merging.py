@@ -8,8 +8,9 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Array, Indices, Longs
 from tfprof_polars.columns.series import indices_of
-from tfprof_polars.formats.projection import Projection, RawEvents, Sparse
+from tfprof_polars.formats.projection import Projection, RawEvents
 from tfprof_polars.formats.recording import Recording
+from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.formats.wire.messages import Messages
 from tfprof_polars.model import limits
 
@@ -54,7 +55,7 @@ class MergedPlanes(Recording):
             kind=raw.kind[order],
             offset_ps=(raw.offset_ps + lags)[order],
             duration_ps=raw.duration_ps[order],
-            own={name: [self._moved(Sparse.joined(parts))] for name, parts in raw.own.items()},
+            own={name: Packed.of(self._moved(stat.whole())) for name, stat in raw.own.items()},
             kinds=raw.kinds.with_columns(line_group=own_groups["group"][raw.kinds["line_group"]]),
         )
 

@@ -6,28 +6,14 @@ stats are of one *kind*, so that text is handled once per kind. An event's *own*
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Array, Indices, Longs, unset
+from tfprof_polars.columns.arrays import Array, Indices, Longs
 from tfprof_polars.columns.series import indices_of
+from tfprof_polars.formats.sparse import Packed, Sparse
 
 OCCURRENCES = "num_occurrences"  # XEvent.num_occurrences, delivered like an own stat.
-
-
-class Sparse(NamedTuple):
-    """A number that only some events have. The events ascend."""
-
-    events: Indices
-    values: Array
-
-    @classmethod
-    def joined(cls, parts: Sequence["Sparse"]) -> "Sparse":
-        if len(parts) == 1:
-            return parts[0]
-        return cls(*map(np.concatenate, zip(*parts, strict=True))) if parts else cls(unset(0), np.zeros(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -46,7 +32,7 @@ class RawEvents:
     kind: Indices
     offset_ps: Longs  # From the timestamp of its line.
     duration_ps: Longs
-    own: dict[str, list[Sparse]]  # In consecutive parts, which are joined only if needed.
+    own: dict[str, Packed]
     kinds: pl.DataFrame  # line_group, event_type_id
     kind_stats: pl.DataFrame  # Long rows, whose owner is a kind.
     has_invalid_text: bool

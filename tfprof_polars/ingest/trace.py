@@ -71,7 +71,7 @@ class Trace:
 
     @cached_property
     def wall_time(self) -> WallTime | None:
-        return divider.sums() if (divider := self.period_divider()) else None
+        return divider.wall_time() if (divider := self.period_divider()) else None
 
     def period_divider(self) -> PeriodDivider | None:
         """None if no step has a period."""

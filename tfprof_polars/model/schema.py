@@ -36,6 +36,7 @@ REDUCTIONS = {
     ),
     "_wall_sums": pl.Schema(
         {name: dtype for name, dtype in TABLES["wall_time"].dtypes.items() if name not in ("run", "host", "step_id")}
+        | {"kind": pl.String()}
     ),
     "_memory_highs": TABLES["memory_events"].dtypes,
 }

@@ -8,9 +8,9 @@ from itertools import chain
 from typing import IO, Any
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from tfprof_polars.columns.series import is_coded
+from tfprof_polars.columns.streaming import lazily
 
 LEAST_BYTES = 12  # The mark at each end, and the length of the footer.
 
@@ -54,17 +54,8 @@ def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> bool:
     if second is None:
         first.write_parquet(file, **options)
         return True
-    failures: list[Exception] = []
-
-    def source(*_: object) -> Iterator[pl.DataFrame]:
-        try:
-            yield from chain([first, second], batches)
-        except Exception as error:  # Polars would wrap it in one of its own.
-            failures.append(error)
-
-    register_io_source(source, schema=first.schema).sink_parquet(file, engine="streaming", **options)
-    if failures:
-        raise failures[0]
+    with lazily(chain([first, second], batches)) as rows:
+        rows.sink_parquet(file, engine="streaming", **options)
     return True
 
 

@@ -10,8 +10,9 @@ from tfprof_polars.columns.distinct import ranges
 from tfprof_polars.columns.gathering import take, tally
 from tfprof_polars.columns.series import indices_of, new_categorical, nullable, table
 from tfprof_polars.formats.json_trace.events import STAT_VALUES, TraceEvents
-from tfprof_polars.formats.projection import Projection, RawEvents, Sparse
+from tfprof_polars.formats.projection import Projection, RawEvents
 from tfprof_polars.formats.recording import STATS, Recording
+from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.model import limits
 
 _BATCH_EVENTS = 1 << 15
@@ -81,11 +82,11 @@ class JsonRecording(Recording):
         kinds = table(
             line_group=projection.line_groups[self._kind_lines], event_type_id=self._kind_types.astype(np.uint32)
         )
-        own = {name: [link] for name, link in self._links.items()}
+        own = {name: Packed.of(link) for name, link in self._links.items()}
         wanted = self._stats.with_columns(pl.col("name").replace_strict(projection.own, default=None))
         for (name,), rows in wanted.drop_nulls("name").group_by("name"):
             if len((found := self._own(rows, is_real=name in projection.real)).events):
-                own[name] = [found]
+                own[name] = Packed.of(found)
         fixed, planes = self._stats.filter(pl.col("slot").is_null()), self.lines["plane_id"][self._kind_lines]
         shared = [
             fixed.filter(pl.col("name").is_in(list(names)) & planes.is_in(having)[fixed["owner"]])

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from tfprof_polars.columns.arrays import Array, Flags, Indices, Longs
 
 def count(data: Flags, starts: Longs, ends: Longs, tag: int) -> int:
@@ -14,10 +16,13 @@ def pick(
 def varints(data: Flags, starts: Longs, ends: Longs, number: int, room: int) -> tuple[int, Longs, Indices]:
     """How many elements a repeated integer field has, packed or not; the first `room` of them; the message of each."""
 
-def cut(data: Flags, starts: Longs, ends: Longs, tag: int, most: int) -> tuple[Longs, Longs]:
+def cut(
+    data: Flags, starts: Longs, ends: Longs, tag: int, most: int, passed: Callable[[int, int], None] | None = None
+) -> tuple[Longs, Longs]:
     """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag.
 
     Then such rows for ranges that cover all other fields; two at most for a piece, so that they stay few.
+    `passed` hears the start and end of each long piece once it has been read.
     """
 
 def stats(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -71,8 +72,8 @@ class ScannedMessages(Messages):
     def _cut(self, number: int) -> tuple[Longs, Longs]:
         if number not in self._cuts:
             with reporting_damage():
-                tag = number << 3 | _SIZED
-                self._cuts[number] = _scanner.cut(self.data, self.starts, self.ends, tag, _PIECE_ELEMENTS)
+                tag, passed = number << 3 | _SIZED, partial(release_pages, self.data)
+                self._cuts[number] = _scanner.cut(self.data, self.starts, self.ends, tag, _PIECE_ELEMENTS, passed)
         return self._cuts[number]
 
     def repeated_in_batches(self, number: int) -> Iterator[tuple[Self, Indices]]:

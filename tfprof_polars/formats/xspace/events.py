@@ -6,7 +6,8 @@ import polars as pl
 from tfprof_polars.columns.arrays import Array, Longs
 from tfprof_polars.columns.series import indices_of, table
 from tfprof_polars.formats import wire
-from tfprof_polars.formats.projection import OCCURRENCES, Projection, RawEvents, Sparse, own_stats
+from tfprof_polars.formats.projection import OCCURRENCES, Projection, RawEvents, own_stats
+from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.formats.wire.messages import Messages, Wire
 from tfprof_polars.formats.xspace.names import Names
 from tfprof_polars.formats.xspace.outline import LINE_EVENTS, Outline
@@ -57,7 +58,7 @@ def _read_one_by_one(outline: Outline, names: Names, projection: Projection) -> 
         kind=np.arange(len(events), dtype=np.int32),
         offset_ps=columns["offset"].fill_null(0).to_numpy(writable=True),
         duration_ps=columns["duration"].fill_null(0).to_numpy(writable=True),
-        own={name: [whole] for name, whole in own.items()},
+        own={name: Packed.of(whole) for name, whole in own.items()},
         kinds=kinds,
         kind_stats=stats.filter(pl.Series(is_shared, dtype=pl.Boolean)),
         has_invalid_text=bool(stats["str_value"].str.contains("\ufffd").any()),

@@ -9,7 +9,8 @@ import numpy as np
 from tfprof_polars.columns.arrays import Indices, Longs
 from tfprof_polars.columns.threads import in_background, result_of, thread_count
 from tfprof_polars.formats.containers import release_pages
-from tfprof_polars.formats.projection import OCCURRENCES, Projection, Sparse
+from tfprof_polars.formats.projection import OCCURRENCES, Projection
+from tfprof_polars.formats.sparse import Packed, Part
 from tfprof_polars.formats.wire import _scanner
 from tfprof_polars.formats.wire.messages import DamageError, to_text
 from tfprof_polars.formats.wire.scanned import ScannedMessages, reporting_damage
@@ -25,13 +26,13 @@ class Found(NamedTuple):
     metadata_ids: Longs
     kind_messages: ScannedMessages  # An XEvent with its shared stats.
 
-    own: dict[str, list[Sparse]]
+    own: dict[str, Packed]
     has_invalid_text: bool
 
 
 class _Piece(NamedTuple):
     scanner: _scanner.EventScanner
-    own: dict[int, tuple[Indices, Longs]]
+    own: dict[str, Part]
 
 
 class Scan:
@@ -59,21 +60,21 @@ class Scan:
         helpers = [in_background(self._work) for _ in range(min(thread_count(), len(self._waiting)) - 1)]
         scanners = [self._work(), *map(result_of, helpers)]
         merger = _scanner.KindMerger()
-        own: defaultdict[str, list[Sparse]] = defaultdict(list)
+        own: defaultdict[str, list[Part]] = defaultdict(list)
         first = 0
         for end in sorted(self._done):
             if isinstance(piece := self._done.pop(end), DamageError):
                 raise piece  # The first in the file, whichever was found first.
             scanner, stats = piece
             merger.renumber(scanner, self.kind[first:end])
-            for slot, (events, values) in stats.items():
-                name = self._own_names[slot]
-                own[name].append(Sparse(events, values.view(np.float64) if name in self._projection.real else values))
+            for name, part in stats.items():
+                own[name].append(part)
             first = end
         groups, ids, shared_stats, bounds = merger.columns()
         messages = ScannedMessages.of_ranges(shared_stats, bounds[:-1], bounds[1:])
         texts = (to_text(text) for scanner in scanners for text in scanner.non_ascii_texts())
-        return Found(groups, ids, messages, dict(own), any("\ufffd" in text for text in texts))
+        packed = {name: Packed(parts) for name, parts in own.items()}
+        return Found(groups, ids, messages, packed, any("\ufffd" in text for text in texts))
 
     def _work(self) -> _scanner.EventScanner:
         scanner = _scanner.EventScanner(self._data, [name in self._projection.real for name in self._own_names])
@@ -86,13 +87,21 @@ class Scan:
                     scanner.set_roles(self._roles.get(plane, {}))
                 group, columns = self._projection.line_groups[line], (self.kind[:end], self.offset, self.duration)
                 with reporting_damage():
-                    self._done[end] = _Piece(scanner, scanner.scan(start, stop, group, end - size, *columns))
+                    own = scanner.scan(start, stop, group, end - size, *columns)
+                self._done[end] = _Piece(scanner, self._as_parts(own))
                 release_pages(self._data, start, stop)
         except DamageError as error:
             self._done[end] = error
         finally:
             self._waiting.clear()  # After damage or Ctrl-C, the other threads stop too.
         return scanner
+
+    def _as_parts(self, by_slot: dict[int, tuple[Indices, Longs]]) -> dict[str, Part]:
+        by_name = ((self._own_names[slot], *columns) for slot, columns in by_slot.items())
+        return {
+            name: Part.of(events, values.view(np.float64) if name in self._projection.real else values)
+            for name, events, values in by_name
+        }
 
     def _next(self) -> tuple[list[int], int] | None:
         with suppress(IndexError):

@@ -10,7 +10,7 @@ from tfprof_polars.columns.intervals import containing
 from tfprof_polars.columns.series import indices_of, positions
 from tfprof_polars.formats.json_trace.events import TraceEvents
 from tfprof_polars.formats.json_trace.recording import Facts, JsonRecording
-from tfprof_polars.formats.projection import Sparse
+from tfprof_polars.formats.sparse import Sparse
 from tfprof_polars.ingest.timeline.vocabulary import Line, Plane, Stat
 from tfprof_polars.ingest.timeline.wanted_stats import ON_METADATA
 from tfprof_polars.model.diagnostics import Diagnostic

@@ -35,7 +35,9 @@ _SUMS = (
 
 def _times(cost: pl.Series, count: pl.Series) -> pl.Series:
     """NULL where the product would not fit."""
-    return (cost.cast(pl.Int128) * count).cast(pl.Int64, strict=False) if cost.count() else cost
+    if not cost.count():
+        return cost
+    return cost * count if (count <= 1).all() else (cost.cast(pl.Int128) * count).cast(pl.Int64, strict=False)
 
 
 class OpRows:

@@ -13,7 +13,7 @@ from tfprof_polars.ingest.runs import records as run_records
 from tfprof_polars.ingest.runs.records import SOURCE, to_picoseconds
 from tfprof_polars.ingest.steps import breakdown
 from tfprof_polars.ingest.steps.periods import back_to_back
-from tfprof_polars.ingest.steps.wall_time import Causes, PeriodDivider, describe_device_ops
+from tfprof_polars.ingest.steps.wall_time import Causes, PeriodDivider, WallTime, describe_device_ops
 from tfprof_polars.model import limits
 from tfprof_polars.model.diagnostics import Diagnostic, bad_times, diagnostic_rows, invalid_text
 from tfprof_polars.model.identity import Identity
@@ -98,7 +98,9 @@ class RunProfile(Profile):
             case "steps":
                 yield self._steps
             case "wall_time":
-                yield from self._wall_time()
+                yield from self._wall_time.batches()
+            case "_wall_sums":
+                yield from self._wall_time.sums(self._steps["kind"], request.selection.step_ids(self.step_count))
             case "step_breakdown":
                 yield breakdown.as_rows(breakdown.share_out(self._activities, self._windows))
             case "device_step_breakdown":
@@ -141,7 +143,8 @@ class RunProfile(Profile):
         )
         return back_to_back(steps)  # Programs trace only some of their runs, so the time between two tells nothing.
 
-    def _wall_time(self) -> Iterator[pl.DataFrame]:
+    @cached_property
+    def _wall_time(self) -> WallTime:
         """Runs are captured one by one and may overlap, so they are laid end to end."""
         length = pl.col("period_ps").fill_null(0)
         steps = self._steps.with_columns(period_start_ps=length.cum_sum() - length)
@@ -157,8 +160,9 @@ class RunProfile(Profile):
         host = _claims(on_host.with_columns(rank=rank, label=label))
         rank_on_gpu, label = describe_device_ops(on_gpus["category", "name"], causes)
         on_gpus = on_gpus.with_columns(rank=rank_on_gpu, label=label)
-        divider = PeriodDivider(steps, causes, host, lambda device: _claims(on_gpus.filter(device=device)))
-        yield from map(divider.rows, sorted(set(self._ops["device"]) - {"host"}) or ["host"])
+        names = sorted(set(self._ops["device"]) - {"host"}) or ["host"]
+        devices = {name: _claims(on_gpus.filter(device=name)).claimants() for name in names}
+        return PeriodDivider(steps, causes, [host.claimants()], devices).wall_time()
 
     @property
     def _windows(self) -> pl.DataFrame:

@@ -62,13 +62,18 @@ def step_windows(steps: pl.DataFrame) -> Intervals:
 
 def share_out(activities: Activities, steps: pl.DataFrame, device: int | None = None) -> Longs:
     """The time of each [step, category], on one device or on all pooled."""
+    windows = step_windows(steps)
+    return fill_with_other(recorded_time(activities, windows, device), windows.end - windows.start)
+
+
+def recorded_time(activities: Activities, windows: Intervals, device: int | None) -> Longs:
+    """As `share_out`, within these parts of the steps, and without the time in which nothing is under way."""
     if device is not None:
         activities = activities.take((activities.device == device) | (activities.device == HOST))
-    windows = step_windows(steps)
-    totals = np.zeros((steps.height, len(STEP_CATEGORIES)), np.int64)
+    totals = np.zeros((len(windows.start), len(STEP_CATEGORIES)), np.int64)
     order = np.argsort(activities.start, kind="stable")  # Quick, as the input is a few sorted runs.
     _sweeps.share_out(order, activities.step, activities.activity, activities.start, activities.end, *windows, totals)
-    return fill_with_other(totals, windows.end - windows.start)
+    return totals
 
 
 def fill_with_other(totals: Longs, duration: Longs) -> Longs:

@@ -9,7 +9,7 @@ from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import Indices, Longs, Mask, union, unset
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.columns.intervals import containing
-from tfprof_polars.formats.projection import Sparse
+from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.ingest.backends import backends
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.dispatches import find_dispatches
@@ -61,8 +61,8 @@ def _stored_groups(timeline: Timeline) -> Groups | None:
     ):
         return None
     if not all(ids.min() >= 0 and ids.max() <= len(timeline) for _, ids in parts):
-        events, ids = Sparse.joined(parts)
-        parts = [Sparse(events, np.unique_inverse(ids).inverse_indices)]
+        events, ids = parts.whole()
+        parts = Packed.of(Sparse(events, np.unique_inverse(ids).inverse_indices))
     group = unset(len(timeline))
     for events, ids in parts:
         group[events] = ids

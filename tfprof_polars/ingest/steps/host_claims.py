@@ -57,7 +57,8 @@ def host_claimants(timeline: Timeline, spans: OpSpans, host: HostEvents, step: I
         start, end, owner = innermost(timeline.line, timeline.start, timeline.duration, events)
         meaning = take(state, owner)
         if not meaning.all():
-            start, end, meaning, owner = (column[meaning > 0] for column in (start, end, meaning, owner))
+            kept = where(meaning > 0)
+            start, end, meaning, owner = (take(column, kept) for column in (start, end, meaning, owner))
         naming = take(source, owner)
         labels = take(label, take(timeline.kind, naming) * np.int32(_MEANINGS) + meaning)
         return Claims(start, end, take(ranks, meaning), take(timeline.start, naming), labels)

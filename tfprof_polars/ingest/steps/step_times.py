@@ -1,6 +1,8 @@
 """The step breakdown of a timeline: one sweep over the work of the host and its streams, or the sums of each core."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -8,10 +10,17 @@ import polars as pl
 from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Indices, Longs, unset, where
 from tfprof_polars.columns.gathering import take
-from tfprof_polars.columns.intervals import overlapping_pairs
+from tfprof_polars.columns.intervals import Intervals, overlapping_pairs, rows_by_stretch
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.ops.spans import OpSpans
-from tfprof_polars.ingest.steps.breakdown import ACTIVITY, HOST, Activities, fill_with_other, share_out, step_windows
+from tfprof_polars.ingest.steps.breakdown import (
+    ACTIVITY,
+    HOST,
+    Activities,
+    fill_with_other,
+    recorded_time,
+    step_windows,
+)
 from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.marked import Steps
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
@@ -20,6 +29,8 @@ from tfprof_polars.ingest.timeline.vocabulary import Stat
 from tfprof_polars.model.categories import STEP_CATEGORIES
 
 _INPUT = [ACTIVITY["input_wait"], ACTIVITY["host_to_device"]]
+_STRETCH_EVENTS = 1 << 18
+_MOST_STRETCHES = 32  # Each goes through all steps.
 
 
 class StepTimes:
@@ -59,21 +70,47 @@ class StepTimes:
         devices = {name: number for number, name in enumerate(self._spans.devices) if name != "host"} or {"host": HOST}
         if len(devices) == 1:
             return dict.fromkeys(devices, self._swept)
-        activities = self._activities
-        return {name: share_out(activities, self._steps.table, number) for name, number in devices.items()}
+        return dict(zip(devices, self._sweep(list(devices.values())), strict=True))
 
     @cached_property
     def _swept(self) -> Longs:
-        return share_out(self._activities, self._steps.table)
+        return self._sweep([None])[0]
 
-    @property
-    def _activities(self) -> Activities:
+    def _sweep(self, devices: Sequence[int | None]) -> list[Longs]:
+        """None stands for all devices pooled."""
+        windows = step_windows(self._steps.table)
+        totals = np.zeros((len(devices), len(self._duration), len(STEP_CATEGORIES)), np.int64)
+        for (first, last), activities in self._stretches(int(windows.start.min()), int(windows.end.max())):
+            clipped = Intervals(windows.start.clip(first, last), windows.end.clip(first, last))
+            for own, device in zip(totals, devices, strict=True):
+                own += recorded_time(activities, clipped, device)
+        return [fill_with_other(own, self._duration) for own in totals]
+
+    def _stretches(self, first: int, last: int) -> Iterator[tuple[tuple[int, int], Activities]]:
+        """The work in one stretch of time after another, since all of it at once would outweigh the timeline."""
+        timeline, spans = self._timeline, self._spans
+        count = min(len(timeline) // _STRETCH_EVENTS + 1, _MOST_STRETCHES)
+        edges = [first + (last - first) * number // count for number in range(count + 1)]
+        starts, stops = map(self._host.off_loaders, self._regions)
+        opened = take(timeline.start, starts)
+        sources = [
+            (spans.placed(spans.rows_on(Runs.ON_STREAMS, Runs.ON_POOL)), spans.start, spans.duration),
+            (self._host_work(self._host.activity), timeline.start, timeline.duration),
+            (self._launches(), timeline.start, timeline.duration),
+            (np.arange(len(starts), dtype=np.int32), opened, take(timeline.start, stops) - opened),
+        ]
+        listed = [rows_by_stretch(*source, np.array(edges)) for source in sources]
+        for stretch, ops, work, launches, regions in zip(pairwise(edges), *listed, strict=True):
+            yield stretch, self._activities(ops, work, launches, take(starts, regions), take(stops, regions))
+
+    def _activities(
+        self, rows: Indices, work: Indices, launches: Indices, starts: Indices, stops: Indices
+    ) -> Activities:
+        """`rows` are of ops, and the others are events. Each pair of `starts` and `stops` is a region of a pool."""
         timeline, spans, step = self._timeline, self._spans, self._steps.of_event
         activity = self._host.activity
-        rows, launches = spans.placed(spans.rows_on(Runs.ON_STREAMS, Runs.ON_POOL)), self._launches()
-        starts, stops = map(self._host.off_loaders, self._regions)
         on_host = [
-            (self._host_work(activity), activity),
+            (work, activity),
             (launches, np.full_like(activity, ACTIVITY["kernel_launch"])),
             (starts, np.full_like(activity, ACTIVITY["host_compute"])),
         ]

@@ -10,7 +10,7 @@ import polars as pl
 from tfprof_polars.columns.arrays import Indices, Longs, where
 from tfprof_polars.columns.gathering import take, tally
 from tfprof_polars.columns.overlays import Claimants, Claims, Track, add_up_overlaid, overlay
-from tfprof_polars.columns.series import as_codes, indices_of, positions
+from tfprof_polars.columns.series import as_codes, indices_of, positions, table
 
 _COLUMNS = ["category", "cause", "origin"]
 _BUSY_RANKS = {"device_compute": 0, "collectives": 1}
@@ -60,6 +60,23 @@ class WallTime(NamedTuple):
     causes: pl.DataFrame
     by_device: dict[str, tuple[Indices, Indices, Longs]]  # Rows of (step, row of `causes`, time).
 
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The table `wall_time`."""
+        for device, (step, label, time) in self.by_device.items():
+            rows = self.causes[positions(label)]
+            yield rows.with_columns(step_id=step, device=pl.lit(device, pl.Categorical), time_ps=time)
+
+    def sums(self, step_kinds: pl.Series, step_ids: range | None) -> Iterator[pl.DataFrame]:
+        """The rows of sql/_wall_sums.sql, for these steps or for all."""
+        names = step_kinds.fill_null("step")
+        kind, distinct_names = indices_of(names.rank("dense")) - 1, names.unique().sort()
+        for device, (step, label, time) in self.by_device.items():
+            rows = slice(None) if step_ids is None else where((step >= step_ids.start) & (step < step_ids.stop))
+            each = table(kind=take(kind, step[rows]), label=label[rows], time_ps=time[rows])
+            sums = each.group_by("kind", "label").agg(pl.col("time_ps").sum())
+            described = self.causes[sums["label"]]
+            yield described.with_columns(sums["time_ps"], kind=distinct_names[sums["kind"]], device=pl.lit(device))
+
 
 class PeriodDivider:
     """Works through the periods a stretch at a time, since the claims of all would outweigh the timeline."""
@@ -76,7 +93,7 @@ class PeriodDivider:
         # Every other window is the time between two periods, which a step without one may fill.
         self._edges = np.column_stack([start, start + periods["period_ps"].to_numpy()])
 
-    def sums(self) -> WallTime:
+    def wall_time(self) -> WallTime:
         parts = defaultdict(list)
         for device, step_ids, edges, busy, host in self._stretches():
             window, label, time = add_up_overlaid(edges, busy, host, self._causes.height)
@@ -98,6 +115,8 @@ class PeriodDivider:
 
     def _stretches(self) -> Iterator[tuple[str, Indices, Longs, Track, Track]]:
         """For some periods on a device: their steps and edges, its ops, and the host's claims."""
+        if not len(self._step_ids):
+            return
         rows = sum(len(one.rows) for one in (*self._host, *self._devices.values()))
         count = min(rows // _STRETCH_ROWS + 1, len(self._step_ids), _MOST_STRETCHES)
         stretches = zip(np.array_split(self._step_ids, count), np.array_split(self._edges, count), strict=True)

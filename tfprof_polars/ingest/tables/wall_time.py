@@ -2,32 +2,22 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import where
-from tfprof_polars.columns.series import positions
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
 from tfprof_polars.ingest.trace import Trace, batch_slices
 
 
 def _wall_time(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
-    if wall := trace.wall_time:
-        for device, (step, label, time) in wall.by_device.items():
-            yield wall.causes[positions(label)].with_columns(
-                step_id=step, device=pl.lit(device, pl.Categorical), time_ps=time
-            )
+    if trace.wall_time:
+        yield from trace.wall_time.batches()
 
 
 def _wall_sums(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
-    ids = request.selection.step_ids(trace.steps.table.height)
-    if wall := trace.wall_time:
-        for device, (step, label, time) in wall.by_device.items():
-            rows = slice(None) if ids is None else where((step >= ids.start) & (step < ids.stop))
-            totals = np.zeros(wall.causes.height, np.int64)
-            np.add.at(totals, label[rows], time[rows])
-            yield wall.causes.with_columns(device=pl.lit(device), time_ps=totals).filter(totals > 0)
+    steps = trace.steps.table
+    if trace.wall_time:
+        yield from trace.wall_time.sums(steps["kind"], request.selection.step_ids(steps.height))
 
 
 def _wall_spans(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,5 @@
 """All events of a recording as arrays in span order, and the ways to look things up in them."""
 
-import threading
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +10,9 @@ from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask, unse
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
 from tfprof_polars.columns.nesting import find_parents, span_moves
 from tfprof_polars.columns.series import nullable, positions
-from tfprof_polars.formats.projection import Projection, RawEvents, Sparse, own_stats
+from tfprof_polars.formats.projection import Projection, RawEvents, own_stats
 from tfprof_polars.formats.recording import Recording
+from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.ingest.timeline import clock
 from tfprof_polars.ingest.timeline.annotations import annotation_stats
 from tfprof_polars.ingest.timeline.kinds import describe_event_types, describe_kinds, stat
@@ -43,8 +43,7 @@ class Timeline:
         self.line_sizes = raw.line_sizes
         self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
         self.kind, self.start, self.duration = raw.kind, raw.offset_ps, raw.duration_ps
-        self._own_parts, self._lock = raw.own, threading.Lock()
-        self._own: dict[str, Sparse] = {}
+        self._own = raw.own
         self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
         self._reorder(*span_moves(self.line, self.start, self.duration))
         self.kind_sizes = tally(self.kind, self.kinds.height)
@@ -91,36 +90,22 @@ class Timeline:
         return self.kinds.select(column).to_series()[positions(take(self.kind, events))]
 
     def sparse(self, name: str) -> Sparse:
-        with self._lock:
-            if name not in self._own:
-                events, values = Sparse.joined(self._own_parts.pop(name, ()))
-                if self.event_at is not None:
-                    events = self.event_at[events]
-                    if (events[1:] < events[:-1]).any():
-                        ascending = np.argsort(events, kind="stable")
-                        events, values = events[ascending], values[ascending]
-                self._own[name] = Sparse(events, values)
-            return self._own[name]
+        return self._own.get(name, Packed()).whole()
 
     def set_sparse(self, name: str, values: Sparse) -> None:
         """An own stat that the file lacks and a backend worked out."""
-        self._own[name] = values
+        self._own[name] = Packed.of(values)
 
     def has(self, name: str) -> bool:
-        return len(self.sparse(name).events) > 0
+        return bool(self._own.get(name))
 
-    def drain(self, name: str) -> list[Sparse]:
-        """An own stat in parts of any order, for its only reader. That spares joining them."""
-        parts = self._own_parts.pop(name, [])
-        return (
-            parts
-            if self.event_at is None
-            else [Sparse(take(self.event_at, events), values) for events, values in parts]
-        )
+    def drain(self, name: str) -> Packed:
+        """An own stat, for its only reader."""
+        return self._own.pop(name, Packed())
 
     def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
         """An own stat of each event, and whether the event has it."""
-        having, values = self.sparse(name)
+        having, values = self._own.get(name, Packed()).around(events)
         found, is_known = np.zeros(len(events), np.int64), np.zeros(len(events), np.uint8)
         if len(having):
             _walks.look_up(having, values.view(np.int64), events, found, is_known)
@@ -159,6 +144,14 @@ class Timeline:
             column[rows] = column[sources]
         self.event_at = np.arange(len(self), dtype=np.int32)
         self.event_at[sources] = rows
+        for name, stat_in_file in self._own.items():
+            self._own[name] = Packed.of(_moved(stat_in_file.whole(), self.event_at))
+
+
+def _moved(own: Sparse, event_at: Indices) -> Sparse:
+    events = take(event_at, own.events)
+    ascending = np.argsort(events, kind="stable")
+    return Sparse(events[ascending], own.values[ascending])
 
 
 def _add_name_stats(raw: RawEvents, name_stats: pl.DataFrame, projection: Projection) -> None:
@@ -170,6 +163,6 @@ def _add_name_stats(raw: RawEvents, name_stats: pl.DataFrame, projection: Projec
     events = pl.DataFrame({"kind": raw.kind}).with_columns(owner=pl.row_index())
     on_events = events.join(on_kinds.rename({"owner": "kind"}), on="kind")
     for name, added in own_stats(on_events, projection).items():
-        recorded = Sparse.joined(raw.own.get(name, ()))
+        recorded = raw.own.get(name, Packed()).whole()
         merged, first = np.unique(np.concatenate([recorded.events, added.events]), return_index=True)
-        raw.own[name] = [Sparse(merged, np.concatenate([recorded.values, added.values])[first])]
+        raw.own[name] = Packed.of(Sparse(merged, np.concatenate([recorded.values, added.values])[first]))

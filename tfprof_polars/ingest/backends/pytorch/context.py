@@ -7,7 +7,7 @@ from tfprof_polars.columns.arrays import Indices, unset
 from tfprof_polars.columns.distinct import distinct_rows
 from tfprof_polars.columns.gathering import follow
 from tfprof_polars.columns.series import positions, table
-from tfprof_polars.formats.projection import Sparse
+from tfprof_polars.formats.sparse import Sparse
 from tfprof_polars.ingest.backends.collectives import is_collective
 from tfprof_polars.ingest.backends.pytorch import names
 from tfprof_polars.ingest.backends.pytorch.collectives import OWN_KERNELS

@@ -1,0 +1,83 @@
+"""Numbers that only some events have."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tfprof_polars.columns.arrays import Array, Indices
+
+_PART_ROWS = 1 << 15
+
+
+class Sparse(NamedTuple):
+    """The events ascend."""
+
+    events: Indices
+    values: Array  # Of 64 bits.
+
+
+class Narrowed(NamedTuple):
+    """Integers as their distances from the least, in as few bytes as those need."""
+
+    least: int
+    distances: Array
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        least, greatest = int(values.min()), int(values.max())
+        return cls(least, (values - least).astype(np.min_scalar_type(greatest - least)))
+
+    def widen_into(self, target: Array) -> None:
+        target[:] = self.distances
+        target += self.least
+
+
+class Part(NamedTuple):
+    events: Narrowed
+    bits: Narrowed
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, events: Indices, values: Array) -> Self:
+        return cls(Narrowed.of(events), Narrowed.of(values.view(np.int64)), values.dtype)
+
+
+class Packed:
+    """A Sparse in consecutive parts. Neighbours have similar ids and sizes, so that takes far less memory."""
+
+    def __init__(self, parts: Iterable[Part] = ()) -> None:
+        self._parts = list(parts)
+        self._firsts = [part.events.least for part in self._parts]
+
+    @classmethod
+    def of(cls, sparse: Sparse) -> Self:
+        slices = (slice(start, start + _PART_ROWS) for start in range(0, len(sparse.events), _PART_ROWS))
+        return cls(Part.of(sparse.events[rows], sparse.values[rows]) for rows in slices)
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    def __iter__(self) -> Iterator[Sparse]:
+        return (_unpacked([part]) for part in self._parts)
+
+    def whole(self) -> Sparse:
+        return _unpacked(self._parts)
+
+    def around(self, events: Indices) -> Sparse:
+        """The rows of these events, and some others."""
+        if not self._parts or not len(events):
+            return _unpacked(self._parts[:1])
+        first = max(bisect_right(self._firsts, events.min()) - 1, 0)
+        return _unpacked(self._parts[first : max(bisect_left(self._firsts, events.max() + 1), first + 1)])
+
+
+def _unpacked(parts: Sequence[Part]) -> Sparse:
+    count = sum(len(part.events.distances) for part in parts)
+    events, bits, start = np.empty(count, np.int32), np.empty(count, np.int64), 0
+    for part in parts:
+        rows = slice(start, start := start + len(part.events.distances))
+        part.events.widen_into(events[rows])
+        part.bits.widen_into(bits[rows])
+    return Sparse(events, bits.view(parts[0].dtype) if parts else bits)
