@@ -1,5 +1,6 @@
 """Write tables.md and commands.md from the product's own descriptions: `python docs/generate.py`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -15,11 +16,12 @@ IDENTITY = ("profile_id", "run", "host")
 TABLES_INTRODUCTION = """\
 # Tables and views
 
-`python docs/generate.py` writes this page from `schema.py` and `sql/`. At the `tfprof sql` prompt, `.tables` and
-`.describe NAME` show the same.
+`python docs/generate.py` writes this page from the descriptions in `tfprof_polars/model/tables/` and `sql/`. At the
+`tfprof sql` prompt, `.tables` and `.describe NAME` show the same. [Definitions](definitions.md) explains the terms.
 
-Every table and view always exists, even if empty. A column's name carries its unit, and `_ps` is picoseconds. NULL
-means not measured. Ids other than `profile_id` are unique only within a profile, so join on `profile_id` too.
+A table holds what was read from a profile, and a view is a query over tables. Each always exists, even if it is empty.
+A column's name carries its unit, and `_ps` is picoseconds. NULL means not measured. Ids other than `profile_id` are
+unique only within a profile, so join on `profile_id` too.
 
 | Shared column | Meaning |
 |---|---|
@@ -27,7 +29,8 @@ means not measured. Ids other than `profile_id` are unique only within a profile
 COMMANDS_INTRODUCTION = """\
 # Commands
 
-`python docs/generate.py` writes this page from each command's `--help`. [input.md](input.md) defines SOURCE.
+`python docs/generate.py` writes this page from each command's `--help`. [Input](input.md) explains SOURCE and the
+options that narrow it.
 
 Results go to stdout; progress, warnings and errors go to stderr. A table fits the terminal and says what it cut; the
 other formats keep every row and name. JSON is an array of row objects. In CSV, text that starts with `=`, `+`, `-` or
@@ -38,9 +41,10 @@ other formats keep every row and name. JSON is an array of row objects. In CSV, 
 | 0 | Done |
 | 1 | Failed |
 | 2 | Wrong usage |
-| 3 | `diff` found a regression |
-| 4 | Done in part: some inputs failed, or `diff` had too little data to judge |
-| 130, 141 | Stopped by Ctrl-C; by a closed pipe |
+| 3 | `diff` or `trend` found a slowdown above `--fail-above` |
+| 4 | Done in part: some inputs failed, an export is damaged, or `diff` or `trend` could not judge |
+| 130 | Stopped by Ctrl-C |
+| 141 | Stopped by a closed pipe |
 """
 
 
@@ -64,13 +68,17 @@ def tables_page() -> str:
 
 
 def commands_page() -> str:
-    page, root = (
-        COMMANDS_INTRODUCTION,
-        click.Context(tfprof, info_name="tfprof", terminal_width=100, **tfprof.context_settings),
-    )
-    for name, command in tfprof.commands.items():
-        page += f"\n## {name}\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```\n"
-    return page
+    root = click.Context(tfprof, info_name="tfprof", terminal_width=100, **tfprof.context_settings)
+    contents = " · ".join(f"[{name}](#{name})" for name in tfprof.commands)
+    return f"{COMMANDS_INTRODUCTION}\n{contents}\n" + "".join(help_sections(root, "##"))
+
+
+def help_sections(group: click.Context, heading: str) -> Iterator[str]:
+    for name, command in getattr(group.command, "commands", {}).items():
+        context = click.Context(command, group, name)
+        title = context.command_path.removeprefix("tfprof ")
+        yield f"\n{heading} {title}\n\n```text\n{command.get_help(context)}\n```\n"
+        yield from help_sections(context, heading + "#")
 
 
 PAGES = {"tables.md": tables_page, "commands.md": commands_page}

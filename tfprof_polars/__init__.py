@@ -1,4 +1,4 @@
-"""Columnar analytics for TensorFlow, JAX and XLA profiles. Start with `load`."""
+"""Columnar analytics for TensorFlow, JAX, XLA and PyTorch profiles. Start with `load`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

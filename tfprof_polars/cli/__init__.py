@@ -46,9 +46,10 @@ class _Commands(click.Group):
     help="Show the version and the decoder in use.",
 )
 def tfprof() -> None:
-    """Analyse TensorFlow, JAX and XLA profiles.
+    """Analyse the profiles of TensorFlow, JAX, XLA and PyTorch programs.
 
-    A SOURCE is a profile file, a folder (searched recursively), a glob, a URL such as gs://bucket/logs, or an export.
+    A SOURCE is a profile file, a folder (searched recursively), a glob, a .zip or .tar of a folder, a URL such as
+    gs://bucket/logs, or an export.
 
     \b
     Exit codes: 0 done, 1 failed, 2 wrong usage, 3 regression, 4 done in part.
