@@ -12,7 +12,8 @@ from tfprof_polars.present.formats import markdown_text
 from tfprof_polars.present.terminal import Column, Table, heading, names, note, numbers, print_columns, print_findings
 from tfprof_polars.present.text import MISSING, or_missing, show_ms, signed_ms, words
 
-_signed_percent = or_missing(lambda value: f"{value:+.0f}%" if abs(value) < 1000 else f"x{value / 100 + 1:.0f}")
+# An interval may reach below -100%, but a time cannot.
+_signed_percent = or_missing(lambda value: f"{max(value, -100):+.0f}%" if value < 1000 else f"x{value / 100 + 1:.0f}")
 
 
 def print_comparison(out: Console, comparison: Comparison, gate: Gate, by: str, top: int) -> None:

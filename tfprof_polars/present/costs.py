@@ -23,6 +23,12 @@ show_flop_rate = or_missing(partial(_scaled, unit="FLOP/s", factor=1e9))
 show_bandwidth = or_missing(partial(_scaled, unit="B/s", factor=1e9))
 
 
+def _show_mfu(percent: float | None) -> str:
+    if percent is None:
+        return "unknown without --peak-teraflops"
+    return f"{percent:.3f}%" if 0 < percent < 0.1 else show_percent(percent)
+
+
 def throughput_facts(run: dict[str, Any]) -> str:
     """For a row of `Overview.runs`."""
     if run["flops_per_step"] is None:
@@ -31,8 +37,7 @@ def throughput_facts(run: dict[str, Any]) -> str:
         return f"FLOP/s and MFU are unknown: FLOPs are known for only {run['costed_percent']:.0f}% of the compute time."
     facts = f"{show_flops(run['flops_per_step'])} a step and device"
     if run["teraflops_per_second"] is not None:
-        mfu = "unknown without --peak-teraflops" if run["mfu_percent"] is None else show_percent(run["mfu_percent"])
-        facts += f", {show_flop_rate(1e3 * run['teraflops_per_second'])}, MFU {mfu}"
+        facts += f", {show_flop_rate(1e3 * run['teraflops_per_second'])}, MFU {_show_mfu(run['mfu_percent'])}"
     if run["costed_percent"] < WELL_COSTED_PERCENT:
         return f"At least {facts}: FLOPs are known for only {run['costed_percent']:.0f}% of the compute time."
     return f"{facts}."

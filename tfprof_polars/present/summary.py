@@ -160,6 +160,6 @@ def run_columns(runs: pl.DataFrame, diagnostics: pl.DataFrame) -> list[Column]:
         numbers("period", runs["period_ms"].fill_null(runs["mean_ms"]), show_ms),
         numbers("input", runs["input_percent"], show_percent),
         numbers("busy", runs["utilization"], show_fraction),
-        numbers("warnings", (warnings.get(run, 0) for run in runs["run"]), show_count),
+        numbers("diagnostics", (warnings.get(run, 0) for run in runs["run"]), show_count),
         *label_columns(runs["labels"].to_list()),
     ]

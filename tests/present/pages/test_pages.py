@@ -53,6 +53,15 @@ def test_the_verdict_and_the_tables_read_without_scripts(pages):
     assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
 
 
+def test_a_command_in_a_note_is_set_as_code(pages):
+    assert "<code>tfprof timeline</code>" in (pages / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["runs", "trend"])
+def test_a_chart_of_runs_shows_their_dates(pages, name):
+    assert Page(pages / f"{name}.html").data[0]["layout"]["xaxis"]["ticktext"][0] == "&lt;i&gt;job<br>2026-01-01"
+
+
 def test_a_section_without_data_is_left_out(tfprof, tmp_path):
     page = report(tfprof, tmp_path, training([100] * 3).write(tmp_path / "h.xplane.pb"))
     assert [one for one in page.values("id") if "-" in one] == ["run0-steps", "run0-timeline", "run0-ops"]

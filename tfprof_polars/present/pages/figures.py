@@ -1,6 +1,7 @@
 """The charts of the pages, as plotly.js describes them. charts.js adds the colours of light or dark."""
 
 import html
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ from tfprof_polars.present.text import shorten, show_ms, show_percent, show_ps, 
 Figure = dict[str, Any]
 
 _ROW_PIXELS = 22
+_MOST_TICKS = 10
 _HOVER = {"hoverinfo": "text"}
 
 
@@ -28,7 +30,7 @@ def step_chart(steps: StepBars) -> Figure:
 
 def step_title(bar: dict[str, Any]) -> str:
     if bar["steps"] == 1:
-        return f"Step {bar['first_step']} ({bar['kind']})"
+        return f"Step {bar['first_step']}" + f" ({bar['kind']})" * (bar["kind"] != "step")
     return f"The mean of steps {bar['first_step']} to {bar['last_step']}"
 
 
@@ -56,7 +58,8 @@ def layer_chart(nodes: pl.DataFrame) -> Figure:
         "type": "icicle",
         "ids": [f"n{node['id']}" for node in rows],
         "parents": ["" if node["parent"] is None else f"n{node['parent']}" for node in rows],
-        "labels": [_plain(node["name"], 40) for node in rows],
+        # The parents show the rest of a path, and a label that is too long for its box is hidden.
+        "labels": [_plain(node["name"].rpartition("/")[2] or node["name"], 22) for node in rows],
         "values": nodes["ps"].to_list(),
         "customdata": [node["name"] if node["is_op"] else None for node in rows],
         "hovertext": list(map(hover, rows)),
@@ -105,11 +108,12 @@ def roofline_chart(ops: pl.DataFrame, peak: float | None, bandwidth: float | Non
 
 def memory_chart(use: pl.DataFrame) -> Figure:
     traces = [
-        {"name": _plain(rows["allocator"][0], 30), "x": rows["seconds"].to_list(), "y": rows["mebibytes"].to_list()}
+        {"name": "allocator " + _plain(rows["allocator"][0], 30)}
+        | {"x": rows["seconds"].to_list(), "y": rows["mebibytes"].to_list()}
         | {"mode": "lines", "line": {"shape": "hv"}}
         for rows in use.partition_by("allocator")
     ]
-    return _figure(traces, 240, _axis("seconds"), _axis("MiB in use", rangemode="tozero"))
+    return _figure(traces, 240, _axis("seconds"), _axis("MiB in use", rangemode="tozero", tickformat=",~r"))
 
 
 def run_chart(runs: pl.DataFrame, changes: pl.DataFrame | None = None) -> Figure:
@@ -136,10 +140,18 @@ def run_chart(runs: pl.DataFrame, changes: pl.DataFrame | None = None) -> Figure
                 size=12,
             ),
         ]
-    ticks = runs.gather_every(runs.height // 8 + 1)
+    ticks = runs.gather_every((runs.height - 1) // _MOST_TICKS + 1)
     x_axis = _axis("runs, the oldest first", tickvals=ticks["place"].to_list(), showgrid=False)
-    x_axis["ticktext"] = [_plain(run, 18) for run in ticks["run"]]
-    return _figure(traces, 300, x_axis, _axis("ms a step", rangemode="tozero" if changes is None else "normal"))
+    x_axis["ticktext"] = list(map(_run_tick, ticks["run"]))
+    y_axis = _axis("ms a step", rangemode="tozero" if changes is None else "normal")
+    return _figure(traces, 300, x_axis, y_axis, showlegend=changes is not None)
+
+
+def _run_tick(run: str) -> str:
+    """A name that ends in a time stamp takes two lines, since cutting its middle would lose the date."""
+    if not (stamped := re.fullmatch(r"(?:(.*)/)?(\d{4})_(\d\d)_(\d\d)(?:_\d\d){3}", run)):
+        return _plain(run, 15)
+    return "<br>".join(filter(None, [_plain(stamped[1], 17), "-".join(stamped.groups()[1:])]))
 
 
 def change_chart(rows: pl.DataFrame, *, by_category: bool = False) -> Figure:

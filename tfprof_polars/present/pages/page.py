@@ -27,10 +27,15 @@ def render(template: str, **values: Any) -> str:
         finalize=lambda value: one_line(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["code"] = lambda words: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(one_line(words))))
+    environment.filters["code"] = _with_code
     environment.globals |= {"text": text, "colours": CATEGORY_COLOURS}
     scripts = [_plotly(), *map(_asset, _SCRIPTS)]
     return environment.get_template(template).render(style=_asset("page.css"), scripts=scripts, **values)
+
+
+def _with_code(words: str) -> Markup:
+    """Given Markup and not plain text, `re.sub` would escape the tags that it adds."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(one_line(words)))))
 
 
 def _asset(name: str) -> Markup:

@@ -39,7 +39,7 @@ def report_page(report: Report, newest_first: list[str]) -> str:
     return render(
         "report.html.jinja",
         run_count=report.overview.runs.height,
-        run_table=Table(summary.run_columns(runs, report.overview.diagnostics)),
+        run_table=Table([*summary.run_columns(runs, report.overview.diagnostics), names("verdict", runs["verdict"])]),
         run_chart=figures.run_chart(timed) if timed.height > 1 else None,
         runs=[_run(report, name) for name in runs["run"]],
         titles=_TITLES,
@@ -52,7 +52,8 @@ def _run(report: Report, name: str) -> dict[str, Any]:
     overview, detail = report.overview.of_run(name), report.details.get(name)
     run = overview.runs.row(0, named=True)
     has_hosts = run["hosts"] > 1
-    sections = {key: value for key, value in _sections(detail, overview.ops.height).items() if value} if detail else {}
+    found = _sections(detail, overview.ops.height, has_hosts=has_hosts) if detail else {}
+    sections = {key: value for key, value in found.items() if value}
 
     def evidence(*wanted: str) -> str | None:
         return next((section for section in (*wanted, "steps") if section in sections), None)
@@ -80,11 +81,11 @@ def _run(report: Report, name: str) -> dict[str, Any]:
     }
 
 
-def _sections(detail: RunDetail, op_count: int) -> dict[str, Any]:
+def _sections(detail: RunDetail, op_count: int, *, has_hosts: bool) -> dict[str, Any]:
     """A section without data is false."""
     workers = detail.workers.select("host", "device").unique(maintain_order=True) if detail.workers.height else None
     return {
-        "steps": detail.steps.bars.height and _steps(detail.steps),
+        "steps": detail.steps.bars.height and _steps(detail.steps) | {"has_hosts": has_hosts},
         "timeline": list(map(timeline.view, detail.timelines)),
         "layers": detail.layers.height and {"chart": figures.layer_chart(detail.layers), "tree": _tree(detail.layers)},
         "ops": detail.ops.height and {"rows": _ops(detail), "count": op_count},
@@ -113,7 +114,7 @@ def _steps(steps: StepBars) -> dict[str, Any]:
             found.append([one["category"], words(one["category"]), show_ms(one["ms"]), show_percent(one["percent"])])
             for cause in causes[bar, one["category"]]:
                 if (name := wall_time.cause_name(cause)) and cause["percent"] >= 0.5:
-                    found.append([None, shorten(name, 90), show_ms(cause["ms"]), show_percent(cause["percent"])])
+                    found.append([None, shorten(name, 200), show_ms(cause["ms"]), show_percent(cause["percent"])])
         return found
 
     return {

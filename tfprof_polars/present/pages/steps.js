@@ -9,6 +9,7 @@ for (const section of document.querySelectorAll("section.steps")) {
       const row = body.insertRow();
       if (category) row.className = category;
       cells.forEach((text, place) => Object.assign(row.insertCell(), { textContent: text, className: place ? "n" : "" }));
+      row.cells[0].title = cells[0]; // A long cause is cut to one line.
     }
   };
   list.addEventListener("change", show);

@@ -126,8 +126,15 @@ class Timeline {
     this.canvas.style.height = `${this.height}px`;
     const pen = Object.assign(this.canvas.getContext("2d"), { textBaseline: "middle" });
     pen.scale(devicePixelRatio, devicePixelRatio);
+    this.drawBands(pen, width);
     this.drawAxis(pen);
     for (const track of this.tracks) this.drawTrack(pen, track, width);
+  }
+
+  // A thread's deeper rows may hold only events that are too short to see, so a band shows whose rows they are.
+  drawBands(pen, width) {
+    pen.fillStyle = themed("panel");
+    for (const { top } of this.tracks) pen.fillRect(GUTTER, top, width - GUTTER, ROW);
   }
 
   drawAxis(pen) {
@@ -156,7 +163,7 @@ class Timeline {
       const room = Math.min(width, GUTTER + (span.end - this.from) * scale) - left;
       if (room < 0) continue;
       pen.fillStyle = CATEGORY_COLOURS[span.category] ?? plain;
-      pen.fillRect(left, top, room > 4 ? room - 1 : Math.max(room, label === "wall time" ? 0 : 0.5), ROW - 1);
+      pen.fillRect(left, top, room > 4 ? room - 1 : Math.max(room, label === "wall time" ? 0 : 1), ROW - 1);
       if (room > 30 && span.count === 1) {
         pen.fillStyle = !span.category ? ink : LIGHT_CATEGORIES.has(span.category) ? "#000" : "#fff";
         pen.fillText(span.name.slice(0, (room - 8) / 6.2), left + 3, top + ROW / 2, room - 6);

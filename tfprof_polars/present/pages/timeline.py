@@ -22,22 +22,21 @@ def view(step: StepTracks) -> dict[str, Any]:
     spans = spans.with_columns(pl.col("name", "category", "detail").cast(pl.Enum(texts)).to_physical())
     title = step.title
     if step.step is not None:
-        title += f" ({step.step['step_id'][0]}, {show_ps(step.step['wall_ps'][0])})"
+        title += f" (step {step.step['step_id'][0]}, {show_ps(step.step['wall_ps'][0])})"
     data = {
         "tracks": _labels(step.tracks),
         "texts": [shorten(one_line(text), _LONGEST_TEXT) for text in texts],
         "spans": spans.rows(),
     }
-    return {"title": title, "data": data, "cuts": _cuts(step)}
+    return {"title": title, "data": data, "cuts": _cuts(step), "categories": set(step.spans["category"])}
 
 
 def _labels(tracks: pl.DataFrame) -> list[tuple[str | None, str | None]]:
     """For each track: the heading of its device and the name of its line, where it is their first."""
     device = pl.col("device").replace("host", "host threads")
     heading = pl.format("{}: {}", "host", device) if tracks["host"].n_unique() > 1 else device
-    line = (
-        pl.when(pl.col("line_id").is_null()).then(pl.lit("wall time")).otherwise(pl.col("line").replace("", "thread"))
-    )
+    name = pl.col("line").str.replace(r"/-?\d{6,}$", "")  # A long thread id would crowd out the name.
+    line = pl.when(pl.col("line_id").is_null()).then(pl.lit("wall time")).otherwise(name.replace("", "thread"))
     labels = tracks.select(
         heading=pl.when(heading.is_first_distinct()).then(heading),
         line=pl.when(pl.struct("host", "device", "line_id").is_first_distinct()).then(line),
