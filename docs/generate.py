@@ -1,6 +1,11 @@
-"""Write tables.md and commands.md from the product's own descriptions: `python docs/generate.py`."""
+"""Write tables.md and commands.md, and the output in other pages' examples: `python docs/generate.py`."""
 
+import os
+import re
+import subprocess
+import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -81,7 +86,24 @@ def help_sections(group: click.Context, heading: str) -> Iterator[str]:
         yield from help_sections(context, heading + "#")
 
 
-PAGES = {"tables.md": tables_page, "commands.md": commands_page}
+def with_real_output(file_name: str) -> str:
+    """The page, with each `$ tfprof` followed by what it prints today."""
+
+    def example(command: re.Match[str]) -> str:
+        printed = subprocess.check_output(
+            [sys.executable, "-m", "tfprof_polars", *command[1].split()],
+            cwd=DOCS.parent,
+            env=os.environ | {"COLUMNS": "100", "FORCE_COLOR": ""},
+            encoding="utf-8",
+        )
+        return f"$ tfprof {command[1]}\n" + "".join(f"{line.rstrip()}\n" for line in printed.splitlines())
+
+    return re.sub(r"(?ms)^\$ tfprof ([^\n]*)\n.*?(?=^```)", example, (DOCS / file_name).read_text(encoding="utf-8"))
+
+
+PAGES = {"tables.md": tables_page, "commands.md": commands_page} | {
+    name: partial(with_real_output, name) for name in ("../README.md", "definitions.md", "program.md")
+}
 
 if __name__ == "__main__":
     for file_name, write in PAGES.items():

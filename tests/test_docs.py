@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 import tfprof_polars as tp
+from tfprof_polars.cli import tfprof
 
 ROOT = Path(__file__).parent.parent
+GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"]
 
 
 def blocks(page, language):
@@ -15,9 +17,9 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["tables.md", "commands.md"])
+@pytest.mark.parametrize("page", GENERATED)
 def test_generated_pages_have_not_drifted(page):
-    expected = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][page]()
+    expected = GENERATED[page]()
     assert (ROOT / "docs" / page).read_text(encoding="utf-8").split() == expected.split(), "run python docs/generate.py"
 
 
@@ -43,7 +45,28 @@ def test_the_python_page(monkeypatch, capsys):
     assert [name for name in (*tp.__all__, *tp.metrics.__all__, *tp.vocabulary.__all__) if f"`{name}" not in page] == []
 
 
+def test_the_example_of_rules(tmp_path):
+    (rules := tmp_path / "rules.toml").write_text(blocks("backends.md", "toml")[0])
+    verdict = tp.load(ROOT / "data/jax-python-loader", rules=rules).table("input_analysis")["statement"].item()
+    assert verdict.startswith("Input bound")
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        targets = re.findall(r"\]\(([^#):]+)[#)]", page.read_text(encoding="utf-8"))
-        assert [target for target in targets if not (page.parent / target).exists()] == []
+    for page in (ROOT / "README.md", ROOT / "data/README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\(([^#):]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {name}#{anchor}"
+
+
+def test_the_readme_lists_every_command_and_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    wanted = [
+        *(f"`tfprof {name} " for name in tfprof.commands),
+        *(f"(docs/{one.name})" for one in ROOT.glob("docs/*.md")),
+    ]
+    assert [text for text in wanted if text not in readme] == []
