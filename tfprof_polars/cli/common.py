@@ -81,7 +81,7 @@ choosing_options = stacked(
 )
 reading_options = stacked(
     choosing_options,
-    click.option("--salvage", is_flag=True, help="Read the whole planes of a truncated file."),
+    click.option("--salvage", is_flag=True, help="Read what is whole in a truncated file."),
     click.option("--rules", metavar="FILE", help="A TOML file that puts ops and kernels into categories by name."),
 )
 narrowing_options = stacked(

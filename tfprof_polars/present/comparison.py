@@ -102,6 +102,7 @@ def _columns(title: str, rows: pl.DataFrame) -> list[Column]:
     return [
         *[names("kind", rows["kind"])] * (bool(title) and rows["kind"].n_unique() > 1),
         names(title, rows["name"]),
+        *([names("category", rows["category"].str.replace_all("_", " "))] if title == "cause" else []),
         *([names("from", rows["origin"])] if "origin" in rows.columns and rows["origin"].count() else []),
         numbers("base", rows["base_ms"], show_ms),
         numbers("change", rows["change_ms"], signed_ms),
