@@ -35,7 +35,7 @@ def _check_wanted() -> None:
     """Dask cannot stop a running task, which would go on writing after the export has let go of its lock."""
     worker = get_worker()
     task = worker.state.tasks.get(worker.get_current_task())
-    if task is None or task.state == "cancelled" or worker.status.name.startswith("clos"):
+    if task is None or task.state == "cancelled" or worker.status.name in ("closing", "closed"):
         raise CancelledError
 
 
