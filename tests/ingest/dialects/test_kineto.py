@@ -52,6 +52,7 @@ def test_memory_events_give_the_peak_and_the_ops_that_hold_it():
         (Kineto().op("aten::mm", 0, 5, inputs([1, 1], [1, 1])).launch(1), "empty_gpu_plane", "ProfilerActivity.CUDA"),
         (Kineto().launch(0).kernel("k", 1, 1), "no_host_ops", "ProfilerActivity.CPU"),
         (Kineto().gpu_op("aten::mm", 0, 2, 1), "no_shapes", "record_shapes=True"),
+        (Kineto().op("aten::convolution", 0, 2, {"Input Dims": [[1]]}), "no_shapes", "no strides"),
     ],
 )
 def test_what_was_not_recorded_is_named_with_what_would_record_it(trace, code, remedy):

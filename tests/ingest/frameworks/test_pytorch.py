@@ -55,11 +55,16 @@ def test_compilation_is_told_apart():
 def test_an_annotation_that_only_waits_for_autograd_does_not_hide_its_ops():
     def backward(trace, now):
         trace.annotation("my_backward", now, 300).backward("MmBackward0", now + 10, 280, 1)
-        trace.op("aten::slow", now + 20, 250, tid=AUTOGRAD)
+        trace.op("aten::slow", now + 20, 250, tid=AUTOGRAD).op("torch::autograd::AccumulateGrad", now + 295, 1)
         trace.annotation("my_logging", now + 300, 290).backward("AddBackward0", now + 310, 10, 2)
 
     causes = {cause: time for (_, cause), time in wall_time(stepping(backward), "step_id = 1").items()}
     assert (causes["aten::slow"], causes["my_logging"]) == (250, 290)
+
+
+def test_an_annotation_named_backward_is_not_taken_for_a_loader_where_autograd_was_not_recorded():
+    profiles = stepping(lambda trace, now: trace.annotation("## backward ##", now, 590))
+    assert rows(profiles, "select distinct origin from wall_time where cause = '## backward ##'") == [("runtime",)]
 
 
 def test_without_markers_the_optimizers_steps_are_the_steps():

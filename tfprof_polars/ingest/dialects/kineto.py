@@ -29,6 +29,7 @@ _DERIVED_LINE = 0xDEADBEEF
 _LEVELS = {Cat.PYTHON.value: 0, Cat.ANNOTATION.value: 1, Cat.OP.value: 2}
 # Until 2022 the user's ranges had the category of ops. Ops have a namespace, or are autograd's nodes.
 _OLD_OP = r"::|Backward\w*$|^[a-z_]+_$|^record_param_comms$"
+_NEEDS_VALUES = "^aten::.*(convolution|attention)"
 
 
 def translate(events: TraceEvents, members: Mapping[str, str]) -> tuple[JsonRecording, list[Diagnostic]]:
@@ -169,6 +170,9 @@ def _diagnose(events: TraceEvents, members: Mapping[str, str]) -> Iterator[Diagn
             yield Diagnostic("no_host_ops", "info", message)
     elif Arg.INPUT_DIMS.value not in events.stats["name"]:
         yield Diagnostic("no_shapes", "info", "No shapes were recorded, so FLOPs are unknown. Set record_shapes=True.")
+    elif Arg.INPUT_VALUES.value not in events.stats["name"] and events.forms["name"].str.contains(_NEEDS_VALUES).any():
+        message = "This PyTorch recorded no strides or masks, so convolutions and attention have no FLOPs. Upgrade it."
+        yield Diagnostic("no_shapes", "info", message)
 
 
 def _member(members: Mapping[str, str], key: str, kind: type) -> Any:

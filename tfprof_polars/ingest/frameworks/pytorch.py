@@ -25,6 +25,7 @@ _OWN_ANNOTATION = names.IS_ANNOTATION & matching(
     r"^(Optimizer\.|DistributedDataParallel[.:]|FullyShardedDataParallel\.|FSDP::|DataParallel\.)"
 )
 _RUNS_BACKWARD = names.IS_FRAME & matching("^<built-in method run_backward ")
+_SAYS_BACKWARD = names.IS_ANNOTATION & matching(r"(?i)^\W*(\w+\.)?backward\W*$")
 _OPTIMIZER_STEP = names.IS_ANNOTATION & matching(r"^Optimizer\.step#")
 
 
@@ -75,7 +76,8 @@ class PyTorch(Framework):
             (_COMPILES, Meaning.COMPILE),
             (_FETCHES & has_gpu, Meaning.SYNC),
             (_WAITS, Meaning.WAIT),
-            (_RUNS_BACKWARD & has_gpu, Meaning.CALL),  # On a GPU, autograd's own thread does the work.
+            # On a GPU, autograd's own thread does the work, and old versions may not have recorded it.
+            ((_RUNS_BACKWARD | _SAYS_BACKWARD) & has_gpu, Meaning.CALL),
             (names.IS_ANNOTATION & _NAME.is_in(_around_backward(timeline)), Meaning.CALL),
             (names.IS_OP | names.IS_COLLECTIVE | names.IS_COMPILED_CALL | _OWN_ANNOTATION, Meaning.OP),
             (names.IS_DRIVER_CALL, Meaning.RUNTIME),
@@ -91,6 +93,7 @@ def _around_backward(timeline: Timeline) -> list[str]:
     """The user's annotations in which their thread does little but wait for autograd's."""
     annotations = timeline.placed(timeline.select(names.IS_ANNOTATION & ~names.IS_MARKER))
     nodes = timeline.placed(timeline.select(names.IS_AUTOGRAD_CALL | names.IS_AUTOGRAD_NODE))
+    nodes = nodes[timeline.parent[nodes] < 0]  # The caller's thread runs those of CPU tensors itself.
     if not len(annotations) or not len(nodes):
         return []
     annotations = annotations[~np.isin(timeline.line[annotations], timeline.line[nodes])]
