@@ -77,7 +77,7 @@ def _explain(times: dict[str, list[pl.DataFrame]], change_ms: float) -> tuple[di
     if "layers" in times:
         layer = largest(_moves(times["layers"], "side", "layer").filter(on_side).drop_nulls("layer"))
     if "ops" in times:
-        keyed, described = samples.op_times([samples.with_stable_modules(rows) for rows in times["ops"]], None)
+        keyed, described = samples.op_times([samples.with_stable_modules(rows) for rows in times["ops"]])
         ops = described.join(_moves(keyed, "key"), on="key").filter(on_side)
         op = largest(ops.select("name", "change_ms"))
         notes += [SLOWED_ALIKE] * slowed_alike(ops)

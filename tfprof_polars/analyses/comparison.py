@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from tfprof_polars.analyses import samples
+from tfprof_polars.analyses import by_runs, samples
 from tfprof_polars.analyses.layers import NAMING_HINTS, unnamed
-from tfprof_polars.analyses.statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast, spread_stalls
+from tfprof_polars.analyses.statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast, estimate, judge, spread_stalls
 from tfprof_polars.engine.engine import Engine
 
-READS = ("_slowest_hosts", "_run_wall_time", "_pooled_ops")
+READS = ("_slowest_hosts", "_run_wall_time", "_pooled_ops", *by_runs.READS)
 SLOWED_ALIKE = "Nearly all ops slowed alike. That looks like the machine, not the program."
 
 _ALL_STEPS = "step"
@@ -56,10 +57,11 @@ def compare(base: Engine, new: Engine, *, by_layer: bool = False, depth: int | N
     per_step = all(not times.is_empty() for times in steps)
     kinds = _kinds(steps) if per_step else [_ALL_STEPS]
     causes = [samples.cause_times(side) for side in sides]
-    op_rows = samples.op_rows(sides, per_step=per_step)
+    rename = partial(samples.as_layers, depth=depth) if by_layer and per_step else samples.with_stable_modules
+    op_rows = samples.op_rows(sides, rename, per_step=per_step)
     is_left_out = op_rows is None
-    if by_layer:  # The calls of a layer's many ops are no sample of anything.
-        op_rows = [samples.as_layers(rows, depth) for rows in op_rows] if op_rows and per_step else None
+    if by_layer and not per_step:  # The calls of a layer's many ops are no sample of anything.
+        op_rows = None
     tables = [_compare_kind(kind, steps, causes, op_rows) for kind in kinds]
     step, categories, by_cause, ops = (
         pl.concat(parts).sort(-pl.col("change_ms"), nulls_last=True, maintain_order=True)
@@ -122,16 +124,17 @@ def _compare_kind(
     step = step.with_columns(mean_change_percent=pl.lit(_mean_change(steps), pl.Float64))
 
     def by_key(sides: list[pl.DataFrame]) -> pl.DataFrame:
-        keys = pl.concat(side["key"] for side in sides)
+        keys = pl.concat(by_runs.plain(side.select("key").unique()) for side in sides)["key"]
         filled = (samples.in_every_step(side, own, keys) for side, own in zip(sides, steps, strict=True))
         return contrast(*spread_stalls(list(filled)))
 
     categories = by_key([side.rename({"category": "key"}) for side in causes]).rename({"key": "name"})
     largest = samples.largest_causes(causes)
-    by_cause = by_key([side.join(largest, on=["category", "cause"]) for side in causes])
+    by_cause = by_key([samples.with_keys(side, largest) for side in causes])
     by_cause = largest.select("key", name="cause", category="category").join(by_cause, on="key", maintain_order="right")
-    op_samples, described = samples.op_times(op_rows, steps if per_step else None)
-    ops = described.join(contrast(*op_samples), on="key").sort("name", "side", "hlo_module", nulls_last=True)
+    op_samples, described = samples.op_times(op_rows)
+    estimates = pl.concat(estimate(*some) for some in samples.by_keys(op_samples, steps if per_step else None))
+    ops = described.join(judge(estimates), on="key").sort("name", "side", "hlo_module", nulls_last=True)
     ops = ops.with_columns(per=pl.lit("step" if per_step else "call"))
     return [
         rows.drop("key", strict=False).with_columns(kind=pl.lit(kind)) for rows in (step, categories, by_cause, ops)

@@ -1,8 +1,12 @@
 """The measurements that a comparison rests on, as rows of (key, run, place, ms), and the matching of ops."""
 
+from collections.abc import Callable, Iterator
+
 import polars as pl
 
+from tfprof_polars.analyses.by_runs import coded, plain, query_by_runs
 from tfprof_polars.analyses.layers import outermost, unnamed
+from tfprof_polars.columns.series import new_categorical
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError
 
@@ -13,7 +17,9 @@ _PER_STEP = """
     WHERE wall_ps IS NOT NULL
 """
 _PER_CALL = "FROM _op_calls"
+_CAUSES = "SELECT category, cause, kind, run, run_step AS place, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL"
 _MOST_CAUSES = 30
+_SAMPLES_AT_ONCE = 1 << 18
 
 
 def step_times(engine: Engine) -> pl.DataFrame:
@@ -24,35 +30,44 @@ def step_times(engine: Engine) -> pl.DataFrame:
 
 
 def cause_times(engine: Engine) -> pl.DataFrame:
-    """Rows of (category, cause, kind, run, place, ms)."""
-    return engine.query("""
-        SELECT category, cause, kind, run, run_step AS place, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL
-    """)
+    """Rows of (category, cause, kind, run, place, ms), with their text as codes."""
+    codes = new_categorical()
+    return pl.concat(coded(rows, codes) for rows in query_by_runs(engine, _CAUSES))
 
 
 def largest_causes(sides: list[pl.DataFrame]) -> pl.DataFrame:
     """The `category` and `cause` of those that matter on either side, each with a `key`."""
-    totals = (side.drop_nulls("cause").group_by("category", "cause").agg(pl.col("ms").sum()) for side in sides)
+    totals = (plain(side.drop_nulls("cause").group_by("category", "cause").agg(pl.col("ms").sum())) for side in sides)
     largest = pl.concat(total.sort(-pl.col("ms"), "cause").head(_MOST_CAUSES) for total in totals)
     return largest.select("category", "cause").unique().sort(pl.all()).with_row_index("key")
 
 
+def with_keys(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    """Those of the rows that have a `key`, by the other columns of `keys`."""
+    names = keys.drop("key").columns
+    return rows.join(keys.cast({name: rows.schema[name] for name in names}), on=names, nulls_equal=True).drop(names)
+
+
 def in_every_step(times: pl.DataFrame, steps: pl.DataFrame, keys: pl.Series | None = None) -> pl.DataFrame:
     """A step in which something did not happen spent nothing on it."""
-    sums = times.group_by("key", "run", "place").agg(pl.col("ms").sum())
-    grid = (
-        (sums["key"] if keys is None else keys).unique().to_frame("key").join(steps.select("run", "place"), how="cross")
-    )
+    sums = plain(times.group_by("key", "run", "place").agg(pl.col("ms").sum()))
+    grid = plain((sums["key"] if keys is None else keys).unique().to_frame("key"))
+    grid = grid.join(steps.select("run", "place"), how="cross")
     return grid.join(sums, on=["key", "run", "place"], how="left").fill_null(0)
 
 
-def op_rows(sides: list[Engine], *, per_step: bool) -> list[pl.DataFrame] | None:
-    """None if an export left the ops out."""
+def op_rows(
+    sides: list[Engine], rename: Callable[[pl.DataFrame], pl.DataFrame], *, per_step: bool
+) -> list[pl.DataFrame] | None:
+    """With their text as codes. None if an export left the ops out."""
+    codes, sql = new_categorical(), _PER_STEP if per_step else _PER_CALL
     try:
-        rows = [side.query(_PER_STEP if per_step else _PER_CALL).drop_nulls("ps") for side in sides]
+        return [
+            pl.concat(coded(rename(rows.drop_nulls("ps")), codes) for rows in query_by_runs(side, sql))
+            for side in sides
+        ]
     except LeftOutError:
         return None
-    return list(map(with_stable_modules, rows))
 
 
 def with_stable_modules(ops: pl.DataFrame) -> pl.DataFrame:
@@ -74,20 +89,32 @@ def with_origins(ops: pl.DataFrame, sides: list[Engine]) -> pl.DataFrame:
     return ops.join(origins.unique(key, keep="last"), on=key, how="left", nulls_equal=True, maintain_order="left")
 
 
-def op_times(
-    sides: list[pl.DataFrame] | None, steps: list[pl.DataFrame] | None
-) -> tuple[list[pl.DataFrame], pl.DataFrame]:
+def op_times(sides: list[pl.DataFrame] | None) -> tuple[list[pl.DataFrame], pl.DataFrame]:
     """Each side's samples, and a description of each key."""
     nothing = pl.Schema(dict.fromkeys([*_OP, "run"], pl.String) | dict.fromkeys(["place", "ps"], pl.Int64)).to_frame()
     sides = sides or [nothing, nothing]
-    keys = _match(*(side.group_by(_OP).agg(pl.col("ps").sum()) for side in sides))
-    samples = []
-    for is_new, rows in enumerate(sides):
-        rows = rows.join(keys.filter(is_new=bool(is_new)).drop("ps"), on=_OP, nulls_equal=True)
-        times = rows.group_by("key", "run", "place").agg(ms=pl.col("ps").sum() / 1e9)
-        samples.append(in_every_step(times, steps[is_new]) if steps else times)
+    keys = _match(*(plain(side.group_by(_OP).agg(pl.col("ps").sum())) for side in sides))
+    samples = [
+        with_keys(rows[[*_OP, "run", "place", "ps"]], keys.filter(is_new=bool(is_new))[[*_OP, "key"]])
+        for is_new, rows in enumerate(sides)
+    ]
     described = keys.sort("is_new", "ps", "name").unique("key", keep="last")
-    return samples, described.select("key", "name", "side", "hlo_module", "framework_op")
+    in_ms = [rows.select("key", "run", "place", ms=pl.col("ps") / 1e9) for rows in samples]
+    return in_ms, described.select("key", "name", "side", "hlo_module", "framework_op")
+
+
+def by_keys(times: list[pl.DataFrame], steps: list[pl.DataFrame] | None) -> Iterator[list[pl.DataFrame]]:
+    """Both sides' sums in each of their `steps`, or of their calls, for a few keys at a time."""
+    counts = [rows.height for rows in times]
+    if steps:
+        counts = [rows["key"].n_unique() * own.height for rows, own in zip(times, steps, strict=True)]
+    shares = sum(counts) // _SAMPLES_AT_ONCE + 1
+    for share in range(shares):
+        some = [rows.filter(pl.col("key") % shares == share) for rows in times]
+        if steps:
+            yield list(map(in_every_step, some, steps))
+        else:
+            yield [plain(rows.group_by("key", "run", "place").agg(pl.col("ms").sum())) for rows in some]
 
 
 def _match(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:

@@ -20,6 +20,11 @@ _PRECISION_MS = 1e-9  # A picosecond. Smaller differences are rounding.
 
 def contrast(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """From rows of (key, run, place, ms) for each side: a row for each key, with its change and verdict."""
+    return judge(estimate(base, new))
+
+
+def estimate(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """What the samples of each key say of both sides. No key bears on another yet."""
     # Noise in time is relative and skewed, so it is judged on logarithms, except where a sample is zero.
     scales = pl.concat([base, new]).group_by("key").agg(is_log=pl.col("ms").min() > 0)
     is_log = pl.col("is_log")
@@ -29,7 +34,12 @@ def contrast(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
         )
         for side in (base, new)
     ]
-    rows = estimates[0].join(estimates[1], on="key", how="full", coalesce=True, suffix="_new").join(scales, on="key")
+    return estimates[0].join(estimates[1], on="key", how="full", coalesce=True, suffix="_new").join(scales, on="key")
+
+
+def judge(rows: pl.DataFrame) -> pl.DataFrame:
+    """The estimates of all keys of one table, among which the error rate is shared."""
+    is_log = pl.col("is_log")
     has_enough = pl.min_horizontal(pl.col("samples", "samples_new").fill_null(0)) >= LEAST_SAMPLES
 
     # Each capture has a luck of its own. A side of one run is taken to have as much as the other side shows.

@@ -1,7 +1,7 @@
 """Any number of profiles as one set of tables and views."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -21,7 +21,7 @@ from tfprof_polars.store.exports import Export
 class Engine:
     def __init__(self, parts: Sequence[Part], exports: Sequence[Export] = (), failures: Sequence[Failure] = ()) -> None:
         """`failures` are the sources that could not be read just now."""
-        self.parts, self.failures = parts, failures
+        self.parts, self.failures, self._exports = parts, failures, exports
         self._with_twins = PartRelations(parts, True, exports, failures)
         self._with_views = PartRelations(parts, False, exports, failures)
         self._databases: dict[bool, Database] = {}
@@ -47,6 +47,9 @@ class Engine:
         database = Database(self._with_views, keeps_summaries=False)
         database.require(catalog.public_names())
         return database.connection
+
+    def of_runs(self, runs: Collection[str]) -> "Engine":
+        return Engine([own for part in self.parts if (own := part.of_runs(runs))], self._exports, self.failures)
 
     def missing_hosts(self) -> pl.DataFrame:
         """The failures within these runs, whether they failed just now or when they were exported."""

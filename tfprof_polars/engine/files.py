@@ -1,7 +1,9 @@
 """Profiles that are read from their own files, a few at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
+
+import polars as pl
 
 from tfprof_polars.engine.part import Part
 from tfprof_polars.errors import ProfileError
@@ -40,6 +42,18 @@ class FilePart(Part):
 
     def profiles(self) -> Sequence[Profile]:
         return self._profiles or [capture.read(self.options) for capture in self._captures]
+
+    def of_runs(self, runs: Collection[str]) -> Part | None:
+        identities = [one.identity for one in self._captures] or [one.identity for one in self._profiles]
+        ids = [one.profile_id for one in identities if one.run in runs]
+        if not ids:
+            return None
+        part = FilePart([one for one in self._profiles if one.identity.run in runs], self.selection, self.options)
+        part._captures = [one for one in self._captures if one.identity.run in runs]
+        is_own = pl.col("profile_id").cast(pl.String).is_in(ids)
+        part.kept = {key: rows.filter(is_own) for key, rows in self.kept.items()}
+        part._tables = {name: [rows.filter(is_own) for rows in batches] for name, batches in self._tables.items()}
+        return part
 
     def release(self) -> None:
         """Free the profiles. Whatever was not kept is read from their files again when it is asked for."""

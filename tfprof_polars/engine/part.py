@@ -20,6 +20,10 @@ class Part(ABC):
     @abstractmethod
     def profiles(self) -> Sequence[Rows]: ...
 
+    @abstractmethod
+    def of_runs(self, runs: Collection[str]) -> "Part | None":
+        """Its profiles of these runs; None if it has none."""
+
     def select(self, name: str) -> str | None:
         """A SELECT straight over the storage of a table or summary, where there is such storage."""
         return None

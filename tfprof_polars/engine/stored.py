@@ -68,6 +68,10 @@ class StoredPart(Part):
     def profiles(self) -> Sequence[StoredProfile]:
         return self._profiles
 
+    def of_runs(self, runs: Collection[str]) -> Part | None:
+        profiles = [profile for profile in self._profiles if profile.identity.run in runs]
+        return StoredPart(self.export, profiles, self.selection) if profiles else None
+
     def outdated(self) -> Outdated | None:
         if not (old := [profile for profile in self._profiles if self.export.is_outdated(profile.record)]):
             return None
