@@ -30,7 +30,7 @@ def step_chart(steps: StepBars) -> Figure:
 
 def step_title(bar: dict[str, Any]) -> str:
     if bar["steps"] == 1:
-        return f"Step {bar['first_step']}" + f" ({bar['kind']})" * (bar["kind"] != "step")
+        return f"Step {bar['first_step']}" + ("" if bar["kind"] == "step" else f" ({bar['kind']})")
     return f"The mean of steps {bar['first_step']} to {bar['last_step']}"
 
 
