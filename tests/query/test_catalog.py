@@ -2,7 +2,9 @@ import pytest
 from builder import Space, rows
 
 import tfprof_polars as tp
+from tfprof_polars.model.schema import SUMMARY_VIEWS
 from tfprof_polars.query import catalog
+from tfprof_polars.query.editions import types_of
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +47,8 @@ def test_a_notebook_shows_the_summary_as_text():
     page = space.load()._repr_html_()
     assert "top host ops" in page
     assert "&lt;b&gt;/add" in page
+
+
+def test_the_columns_read_from_a_summarys_text_are_those_that_duckdb_gives():
+    for name in SUMMARY_VIEWS:
+        assert catalog.views()[name].columns == list(types_of(name)), name

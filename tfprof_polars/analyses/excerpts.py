@@ -72,7 +72,10 @@ def cut_out(profile: Rows, windows: list[Window], device: str | None, most_event
 
 def _matching(profile: Rows, table: str, columns: Collection[str], condition: pl.Expr) -> Iterator[pl.DataFrame]:
     dtypes = dtypes_of(table, columns)
-    return (batch.filter(condition).cast(dtypes) for batch in profile.batches(table, columns))
+    yield dtypes.to_frame()
+    for batch in profile.batches(table, columns):
+        if (rows := batch.filter(condition)).height:  # Even without rows it would hold on to the batch's text.
+            yield rows.cast(dtypes)
 
 
 def _if_exported(profile: Rows, table: str, columns: Collection[str], condition: pl.Expr) -> pl.DataFrame:

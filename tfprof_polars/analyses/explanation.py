@@ -29,6 +29,15 @@ _OF_OPS = """
         AND coalesce(hlo_module_id = id::VARCHAR, true)
     WHERE run = $1
 """
+_VARIANTS = f"""
+    SELECT
+        place, profile_id, host, device, hlo_module_id, name, layer, phase, shape, source_file, source_line,
+        hlo_category, cost_source, collective_kind, group_size, collective_bytes, kernel, grid, block,
+        flops IS NULL AS lacks_flops, bytes_accessed IS NULL AS lacks_bytes,
+        sum(COLUMNS('^(occurrences|self_ps|launches)$'))::BIGINT, sum(COLUMNS('^(flops|bytes_accessed)$'))::DOUBLE,
+        max(occupancy_percent) AS occupancy_percent
+    FROM _op_sums {_OF_OPS} GROUP BY ALL ORDER BY place, host, device
+"""
 _SPREADS = f"""
     SELECT
         place, min(ps) AS min_ps, quantile_cont(ps::DOUBLE, 0.5) AS p50_ps, quantile_cont(ps::DOUBLE, 0.99) AS p99_ps,
@@ -92,7 +101,7 @@ def explain(engine: Engine, ops: pl.DataFrame, peak_teraflops: float | None) -> 
     """`ops` are rows of `pooled_ops`, all of one run."""
     ops = ops.drop("origin").with_columns(place=pl.int_range(pl.len()))
     asked = [ops["run"][0], *(ops[column].to_list() for column in ("place", *_KEY))]
-    rows = engine.query(f"FROM _op_sums {_OF_OPS} ORDER BY place, host", asked)
+    rows = engine.query(_VARIANTS, asked)
     facts = ops
     for part in (
         _sums(rows),

@@ -25,6 +25,15 @@ class View(NamedTuple):
         return set(re.findall(r"\w+", self.select))
 
     @property
+    def columns(self) -> list[str]:
+        """Read from the text, which is far quicker than planning it. Its last SELECT must name each column."""
+        text = re.sub(r"--.*|'[^']*'", "", self.select)
+        while (flatter := re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)) != text:
+            text = flatter
+        listed = text.partition("SELECT")[2].partition("\nFROM")[0]
+        return [re.findall(r"\w+", column)[-1] for column in listed.split(",")]
+
+    @property
     def column_comments(self) -> dict[str, str]:
         outer_select = self.select[max(0, self.select.rfind("\nSELECT\n")) :]
         return dict(re.findall(r"\b(\w+),?  -- (.*)", outer_select))

@@ -37,7 +37,7 @@ class Edition:
 
     @classmethod
     def of_today(cls, tables: Sequence[str], rules: Rules) -> Self:
-        return cls(RULES_VERSION, {name: list(types_of(name)) for name in tables}, _code(), rules)
+        return cls(RULES_VERSION, {name: _columns_of(name) for name in tables}, _code(), rules)
 
     @cached_property
     def key(self) -> str:
@@ -45,12 +45,15 @@ class Edition:
 
     def lacks(self, name: str) -> list[str]:
         """Those of today's columns that were not stored."""
-        if name in self.columns and self.code == _code():  # Learning a summary's columns takes planning its SQL.
-            return []
-        return [column for column in types_of(name) if column not in self.columns.get(name, ())]
+        return [column for column in _columns_of(name) if column not in self.columns.get(name, ())]
 
     def is_outdated(self, tables: Sequence[str]) -> bool:
         return self.rules_version < RULES_VERSION or any(map(self.lacks, tables))
+
+
+@cache
+def _columns_of(name: str) -> list[str]:
+    return list(TABLES[name].columns) if name in TABLES else catalog.views()[name].columns
 
 
 def types_of(name: str) -> dict[str, str]:

@@ -44,11 +44,11 @@ def write_parquet(file: IO[bytes], batches: Iterator[pl.DataFrame]) -> bool:
     plain = tuple((name, pl.String() if is_coded(dtype) else dtype) for name, dtype in first.schema.items())
     if unsafe := {dtype for _, dtype in plain} - _SAFE_TYPES:
         raise TypeError(f"BI tools cannot read these types: {unsafe}")
-    empty, metadata = _empty_file(plain)
     second = next(batches, None)
     if second is None and first.is_empty():
-        file.write(empty)
+        file.write(_empty_file(plain)[0])
         return False
+    metadata = _empty_file(plain)[1] if any(map(is_coded, first.dtypes)) else None
     # A file is one profile's, so statistics would let a reader skip little, and they take a third of the time.
     options: dict[str, Any] = _OPTIONS | {"metadata": metadata, "statistics": False}
     if second is None:

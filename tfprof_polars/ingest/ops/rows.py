@@ -10,6 +10,7 @@ from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Array, Indices, Mask, unset
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.columns.series import as_codes, nullable, positions, table
+from tfprof_polars.ingest.ops.allocations import allocated_by_ops
 from tfprof_polars.ingest.ops.executions import Executions, count_executions
 from tfprof_polars.ingest.ops.kinds import DESCRIPTIVE
 from tfprof_polars.ingest.ops.spans import OpSpans
@@ -50,7 +51,7 @@ class OpRows:
         return len(self.step)
 
     def table(self, rows: slice, columns: Collection[str]) -> pl.DataFrame:
-        """Only the columns that are asked for are worked out. `memory_bytes` is left to the caller."""
+        """Only the columns that are asked for are worked out."""
         spans, flaws, kind = self.spans, self.spans.flaws[rows], positions(self.spans.kind[rows])
         has_start, has_duration = flaws & clock.NO_START == 0, flaws & clock.NO_DURATION == 0
         launch = spans.launch[rows]
@@ -63,6 +64,7 @@ class OpRows:
             "self_ps": lambda: nullable(spans.own_time[rows], has_duration),
             "occurrences": lambda: self.executions.occurrences[rows],
             "min_time_ps": lambda: nullable(self.executions.least_time[rows]),
+            "memory_bytes": lambda: self._allocated[rows],
             "launch_id": lambda: nullable(launch),
             "launch_delay_ps": lambda: nullable(
                 spans.start[rows] - self._timeline.start[launch], has_start & (launch >= 0)
@@ -109,6 +111,10 @@ class OpRows:
     @cached_property
     def executions(self) -> Executions:
         return count_executions(self._timeline, self.spans, self.step)
+
+    @cached_property
+    def _allocated(self) -> pl.Series:
+        return allocated_by_ops(self._timeline, self.spans)
 
     @cached_property
     def _on_host(self) -> Indices:

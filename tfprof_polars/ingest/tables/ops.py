@@ -7,15 +7,11 @@ import polars as pl
 from tfprof_polars.columns.arrays import where
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
-from tfprof_polars.ingest.tables.memory import allocated_by_ops
 from tfprof_polars.ingest.trace import Trace, batch_slices
 
 
 def _ops(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
-    allocated = allocated_by_ops(trace.timeline, trace.spans) if "memory_bytes" in request.columns else None
-    for rows in batch_slices(len(trace.ops)):
-        batch = trace.ops.table(rows, request.columns)
-        yield batch if allocated is None else batch.with_columns(memory_bytes=allocated[rows])
+    return (trace.ops.table(rows, request.columns) for rows in batch_slices(len(trace.ops)))
 
 
 def _op_sums(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
