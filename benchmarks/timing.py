@@ -1,7 +1,6 @@
-"""Wall time and peak memory of whole commands, cold: each run gets a fresh folder, TMPDIR and copy of its input."""
+"""Wall time and peak memory of whole commands, cold: each run gets a fresh folder and TMPDIR."""
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -35,11 +34,19 @@ def measure(command: Sequence[str | Path], folder: Path) -> Cost:
     return Cost(seconds, usage.ru_maxrss / 1000)
 
 
-def measure_on_copy(command: Sequence[str], profile: Path) -> Cost:
-    """`{}` in the command stands for the copy. Peers cache beside their input."""
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copy(profile, Path(folder, "host.xplane.pb"))
-        return measure([word.replace("{}", str(copy)) for word in command], Path(folder))
+def measure_in_fresh_folder(command: Sequence[str | Path], profile: Path | None) -> Cost:
+    """`{}` in the command stands for a link to the profile there, since peers cache beside their input."""
+    with tempfile.TemporaryDirectory(dir=profile and profile.parent) as folder:
+        link = Path(folder, "host" + "".join(profile.suffixes if profile else ()))
+        if profile:
+            link.hardlink_to(profile)
+        return measure([str(word).replace("{}", str(link)) for word in command], Path(folder))
+
+
+def side_by_side(commands: Sequence[Sequence[str | Path]], profile: Path | None, repeats: int) -> list[Cost]:
+    """The commands take turns, so that a slow spell of the machine falls on all alike."""
+    turns = [[measure_in_fresh_folder(command, profile) for command in commands] for _ in range(repeats)]
+    return list(map(median, zip(*turns, strict=True)))
 
 
 def median(costs: Sequence[Cost]) -> Cost:

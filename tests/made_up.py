@@ -21,6 +21,9 @@ class MadeUp(Profile):
 
     def _build(self, table, request):
         rows = self._tables.get(REDUCED.get(table, table))
+        if rows and table == "_wall_sums":
+            kinds = {step["step_id"]: step["kind"] for step in self._tables["steps"]}
+            rows = [row | {"kind": kinds[row["step_id"]]} for row in rows]
         return [] if rows is None else [pl.DataFrame(rows, infer_schema_length=None)]
 
 

@@ -1,12 +1,17 @@
+import io
+import re
+
 import pytest
 from made_up import MadeUp, engine_of, timed
 from scenarios import GpuProgram
 
 from tfprof_polars.analyses.wall_time import gather_wall_time
-from tfprof_polars.present.wall_time import lead_sentence, swamping_facts
+from tfprof_polars.present.terminal import console
+from tfprof_polars.present.wall_time import lead_sentence, print_wall_time, swamping_facts
 
 COMPUTE = ("device_compute", None, "device_op")
 LOADER = ("host_compute", "load_batch", "user_code")
+WAIT = ("collectives", "psum", "device_op")
 HOST_OP = ("host_compute", "conv", "framework_op")
 SENTENCES = {
     "the device computes for 86% of it": {COMPUTE: 86, LOADER: 14},
@@ -23,6 +28,12 @@ SENTENCES = {
     "ops run for 30% of it; the rest is almost all waiting for input, in Map": {
         HOST_OP: 30,
         ("input_wait", "Map", "input_stage"): 70,
+    },
+    "the device is idle for 70% of it, above all waiting for input, in Map": {
+        COMPUTE: 30,
+        ("input_wait", "Map", "input_stage"): 30,
+        ("host_compute", "executor", "runtime"): 21,
+        HOST_OP: 19,
     },
 }
 SWAMPING = {
@@ -50,6 +61,21 @@ def wall_time():
 @pytest.mark.parametrize("sentence", SENTENCES)
 def test_the_lead_sentence(wall_time, sentence):
     assert lead_sentence(wall_time.of_run(sentence)) == f"100.0 ms a step; {sentence}."
+
+
+@pytest.mark.parametrize(("lost", "is_named"), [(14, False), (16, True)])
+def test_a_straggler_leads_the_sentence_once_it_costs_15_percent(lost, is_named):
+    hosts = {"early": {COMPUTE: 100 - lost, WAIT: lost}, "late": {COMPUTE: 100 - lost, LOADER: lost}}
+    profiles = [MadeUp(host, run="r", **timed({"host": [parts] * 3})) for host, parts in hosts.items()]
+    sentence = lead_sentence(gather_wall_time(engine_of(profiles)))
+    assert (sentence == f"100.0 ms a step; the others wait for late during {lost}% of it.") == is_named
+
+
+def test_a_cause_of_two_origins_is_listed_once():
+    parts = {("host_to_device", "feed", "device_op"): 60, ("host_to_device", "feed", "runtime"): 40}
+    wall_time = gather_wall_time(engine_of([MadeUp("a", **timed({"host": [parts]}))]))
+    print_wall_time(console(text := io.StringIO(), 80), wall_time, top=5)
+    assert re.findall(r"  feed +(\S+) ms", text.getvalue()) == ["100.0"]
 
 
 @pytest.mark.parametrize("run", SWAMPING)

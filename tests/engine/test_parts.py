@@ -4,14 +4,18 @@ import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 from builder import DATA, training
 from polars.testing import assert_frame_equal
 from scenarios import gpu_training, tpu_training
 
 import tfprof_polars as tp
+from tfprof_polars.analyses import by_runs, samples
 from tfprof_polars.engine import files
+from tfprof_polars.formats import sparse
 from tfprof_polars.ingest import trace
+from tfprof_polars.ingest.steps import step_times, wall_time
 from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.sources.search import Capture
 
@@ -24,11 +28,14 @@ def logs(tmp_path):
     return tmp_path / "logs"
 
 
-def test_short_batches_and_exports_give_the_same_tables(monkeypatch, logs, tmp_path):
+def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, logs, tmp_path):
     sources = logs, DATA / "jax-train", DATA / "tf-eager"
     whole = tp.load(sources)
     expected = {name: whole.table(name) for name in (*TABLES, *SUMMARY_VIEWS)}
     monkeypatch.setattr(trace, "_BATCH_ROWS", 500)
+    monkeypatch.setattr(wall_time, "_STRETCH_ROWS", 10)
+    monkeypatch.setattr(step_times, "_STRETCH_EVENTS", 10)
+    monkeypatch.setattr(sparse, "_PART_ROWS", 7)
     batched = tp.load(sources)
     batched.export(tmp_path / "lake")
     for profiles in (batched, tp.load(tmp_path / "lake")):
@@ -66,6 +73,30 @@ def test_a_released_profile_is_read_again_for_a_long_table(tfprof, monkeypatch, 
     together = tfprof(*query)
     monkeypatch.setattr(files, "_PART_BYTES", 1)
     assert tfprof(*query) == together
+
+
+@pytest.mark.parametrize("by", ["op", "cause"])
+def test_a_diff_by_few_runs_and_few_ops_at_a_time_gives_the_same_rows(tfprof, monkeypatch, tmp_path, by):
+    for run, ms in {"base/a": 1000, "base/b": 1100, "base/c": 1050, "new/d": 2000}.items():
+        training([ms + step for step in range(6)], ops={"a:Add": 0.25, "b:Mul": 0.5}).write(
+            tmp_path / run / "h.xplane.pb"
+        )
+    tfprof("export", tmp_path / "base/c", "-o", tmp_path / "lake")
+    diff = "diff", tmp_path / "base/a", tmp_path / "base/b", tmp_path / "lake", tmp_path / "new", "--by", by
+    together = pl.DataFrame(tfprof(*diff, "--format", "json").json)
+    monkeypatch.setattr(by_runs, "_OPS_AT_ONCE", 1)
+    monkeypatch.setattr(samples, "_SAMPLES_AT_ONCE", 10)
+    assert together["verdict"].to_list().count("slower") >= 2
+    assert_frame_equal(pl.DataFrame(tfprof(*diff, "--format", "json").json), together, rel_tol=1e-9)
+
+
+def test_the_wall_sums_that_a_profile_supplies_give_what_its_steps_do(tfprof, logs, tmp_path):
+    tfprof("export", logs, DATA / "tf-run-metadata", "-o", tmp_path / "lake")
+    sums = "select run, kind, category, cause, sum(time_ps)::bigint from _wall_sums join profiles using (profile_id)"
+    query = "--steps", "1:", "-c", f"{sums} group by all order by all", "--format", "csv"
+    from_files = tfprof("sql", logs, DATA / "tf-run-metadata", *query).out
+    assert from_files.count("device_compute") == 2
+    assert from_files == tfprof("sql", tmp_path / "lake", *query).out
 
 
 def test_threads_may_share_one_profiles(logs):

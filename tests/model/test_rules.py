@@ -34,6 +34,13 @@ def test_the_first_rule_that_matches_a_kernel_or_an_annotation_decides(program, 
     assert profiles.table("input_analysis")["input_percent"].item() == 40
 
 
+def test_what_a_rule_names_stays_the_cause_inside_another_annotation(program, tmp_path):
+    (tmp_path / "rules.toml").write_text(RULES)
+    program.thread.event("epoch", 0, 41)
+    profiles = program.load(rules=tmp_path / "rules.toml")
+    assert wall_time(profiles, "category = 'input_wait'") == {("input_wait", "load_batch"): 40}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -13,7 +13,7 @@ _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", 
 READS = (
     *WALL_TIME_READS,
     *("run_step_summary", "_pooled_ops", "device_utilization", "input_analysis", "advice", "collective_metrics"),
-    *("diagnostics", "stragglers", "throughput", "labels", "_losses"),
+    *("diagnostics", "throughput", "labels"),
 )
 
 
@@ -22,8 +22,6 @@ _COMMUNICATION = """
     FROM collective_metrics JOIN (SELECT profile_id, duration_ps FROM profiles) USING (profile_id)
     GROUP BY run HAVING sum(time_ps) / count(DISTINCT (profile_id, device)) >= 0.01 * max(duration_ps)
 """
-_WAITING_FOR_PEERS = "SELECT percent FROM _losses WHERE topic = 'collectives'"
-_LEAST_WAITING_PERCENT = 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,6 @@ class Overview:
     ops: pl.DataFrame
     advice: pl.DataFrame
     diagnostics: pl.DataFrame
-    stragglers: pl.DataFrame
 
     def of_run(self, run: str) -> "Overview":
         parts = vars(self).items()
@@ -64,19 +61,7 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
         diagnostics=_once_per_run(engine.table("diagnostics"), "code").sort(
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True
         ),
-        stragglers=engine.table("stragglers")
-        if _may_wait_for_peers(engine, wall_time)
-        else captures.select("run").clear(),
     )
-
-
-def _may_wait_for_peers(engine: Engine, wall_time: WallTime) -> bool:
-    """A straggler keeps half of the others waiting for 5% of half the steps, so with less there is none to find."""
-    kinds = wall_time.kinds
-    if kinds.is_empty():
-        return False
-    skew = kinds.select(pl.col("mean_ms").max() / pl.col("p50_ms").min()).item()
-    return bool((engine.query(_WAITING_FOR_PEERS)["percent"] * skew >= _LEAST_WAITING_PERCENT).any())
 
 
 def by_stake(advice: pl.DataFrame) -> pl.DataFrame:
@@ -85,7 +70,10 @@ def by_stake(advice: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_verdicts(runs: pl.DataFrame, wall_time: WallTime) -> pl.DataFrame:
-    verdicts = {run: what_it_does(causes) for (run,), causes in wall_time.pooled_causes().group_by("run")}
+    late = wall_time.stragglers
+    verdicts = {
+        run: what_it_does(causes, late.filter(run=run)) for (run,), causes in wall_time.pooled_causes().group_by("run")
+    }
     return runs.with_columns(verdict=pl.Series([verdicts.get(run) for run in runs["run"]], dtype=pl.String))
 
 

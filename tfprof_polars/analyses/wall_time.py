@@ -1,12 +1,13 @@
 """Where the wall time of each run goes, and the sentence that says so."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from tfprof_polars.engine.engine import Engine
 
-READS = ("_slowest_hosts", "_run_wall_time", "_wall_sums")
+READS = ("_slowest_hosts", "_run_wall_time", "_wall_sums", "_losses", "stragglers")
 
 _OF_SLOWEST_HOSTS = "SELECT run, kind, category, cause, origin, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL"
 _OF_ONLY_HOSTS = """
@@ -17,6 +18,7 @@ _OF_ONLY_HOSTS = """
     GROUP BY ALL
 """
 _NOTABLE_LOSS_PERCENT = 15
+_LEAST_WAITING_PERCENT = 1
 _SWAMPS_BY = 1.25  # The factor by which one step alone raises the mean.
 _OUTLASTS_BY = 3  # The factor by which it outlasts every other of its kind.
 _WAITS = {
@@ -38,6 +40,7 @@ class WallTime:
     kinds: pl.DataFrame  # kind, steps, mean_ms, stddev_ms, p50_ms, p99_ms, percent, has_periods
     causes: pl.DataFrame  # kind, category, cause, origin, mean_ms and percent, both within the kind
     swamping: pl.DataFrame  # step_id, ms, rest_ms, last_step: a step that swamps the others of its run
+    stragglers: pl.DataFrame  # The view's rows, with the number of the run's `hosts`.
 
     def of_run(self, run: str) -> "WallTime":
         return WallTime(*(frame.filter(run=run) for frame in vars(self).values()))
@@ -70,7 +73,21 @@ def gather_wall_time(engine: Engine) -> WallTime:
         .sort("run", -pl.col("percent"), "kind")
     )
     causes = _causes(engine, kinds).select("run", "kind", "category", "cause", "origin", "mean_ms")
-    return WallTime(kinds, _ranked(causes, "run", "kind"), _swamping(steps))
+    return WallTime(kinds, _ranked(causes, "run", "kind"), _swamping(steps), _stragglers(engine, kinds))
+
+
+def _stragglers(engine: Engine, kinds: pl.DataFrame) -> pl.DataFrame:
+    """A straggler keeps half of the others waiting for 5% of half the steps, so with less there is none to find."""
+    skew = kinds.select(pl.col("mean_ms").max() / pl.col("p50_ms").min()).item()
+    waiting = engine.query("SELECT percent FROM _losses WHERE topic = 'collectives'")["percent"]
+    if skew is None or not (waiting * skew >= _LEAST_WAITING_PERCENT).any():
+        return pl.Schema({"run": pl.String, "lost_percent": pl.Float64}).to_frame()
+    return find_stragglers(engine)
+
+
+def find_stragglers(engine: Engine) -> pl.DataFrame:
+    hosts = engine.table("profiles").group_by("run").len("hosts")
+    return engine.table("stragglers").join(hosts, on="run", maintain_order="left")
 
 
 def _causes(engine: Engine, kinds: pl.DataFrame) -> pl.DataFrame:
@@ -83,18 +100,20 @@ def _causes(engine: Engine, kinds: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def by_category(causes: pl.DataFrame) -> pl.DataFrame:
+def by_category(causes: pl.DataFrame, *finer: str) -> pl.DataFrame:
     """For ranked causes of one run: each category, with its largest `cause` and that one's share of it."""
     ms = pl.col("mean_ms")
-    return causes.group_by("category", maintain_order=True).agg(
+    return causes.group_by("category", *finer, maintain_order=True).agg(
         pl.col("mean_ms", "percent").sum(), pl.col("cause", "origin").first(), cause_share=ms.first() / ms.sum()
     )
 
 
-def what_it_does(causes: pl.DataFrame) -> str | None:
+def what_it_does(causes: pl.DataFrame, stragglers: pl.DataFrame) -> str | None:
     """For the pooled causes of one run, such as "the device is idle for 93% of it, almost all in load_batch"."""
     if causes.is_empty() or (causes["origin"] == "span").any():
         return None
+    for late in stragglers.head(1).filter(pl.col("lost_percent") >= _NOTABLE_LOSS_PERCENT).iter_rows(named=True):
+        return f"the others wait for {worker_name(late)} during {late['lost_percent']:.0f}% of it"
     origin = pl.col("origin").fill_null("")
     has_device = (causes["origin"] == "device_op").any()
     is_work = pl.col("category") == "device_compute"
@@ -111,8 +130,15 @@ def what_it_does(causes: pl.DataFrame) -> str | None:
     return f"{works}; the rest is {_largest(lost)}"
 
 
+def worker_name(straggler: dict[str, Any]) -> str:
+    host, device = straggler["host"], straggler["device"]
+    return str(host if device == "host" else f"{host} " * (straggler["hosts"] > 1) + device)
+
+
 def _largest(causes: pl.DataFrame) -> str:
-    categories = by_category(causes).sort("percent", descending=True, maintain_order=True)
+    # The host's ops, the user's code and the framework's overhead have different remedies, as in the advice.
+    apart = pl.when(category="host_compute").then("origin").alias("apart")
+    categories = by_category(causes.with_columns(apart), "apart").sort("percent", descending=True, maintain_order=True)
     top = categories.row(0, named=True)
     share = top["percent"] / categories["percent"].sum()
     doing, cause = _WAITS.get(top["category"]), top["cause"] if top["cause_share"] >= 0.5 else None

@@ -73,6 +73,7 @@ def export_sources(
         target.relabel(plan.labels)
         if plan.items:
             target.begin(plan.editions.values(), [item.identity.profile_id for item in plan.items])
+            runner.advance(0, len(plan.items))
             tasks = list(into_tasks(plan.items, _LEAST_TASKS))
             with runner.open_executor(len(tasks)) as executor:
                 _run(tasks, executor, target, options, outcome, lambda done: runner.advance(done, len(plan.items)))

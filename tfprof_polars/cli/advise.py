@@ -12,13 +12,14 @@ def command(sources: Sources, output_format: str) -> int:
     \b
     Example: tfprof advise logs/ --latest
     """
+    from tfprof_polars.analyses.wall_time import find_stragglers
     from tfprof_polars.present.analyses import print_advice
     from tfprof_polars.present.formats import write_rows
     from tfprof_polars.present.terminal import console
 
     engine = sources.open(["advice", "stragglers"])
     if output_format == "table":
-        print_advice(console(), engine.table("advice"), engine.table("stragglers"))
+        print_advice(console(), engine.table("advice"), find_stragglers(engine))
     else:
         write_rows(engine.table("advice"), output_format)
     return exit_code(engine)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from functools import cached_property, reduce, wraps
+from functools import cached_property, partial, reduce, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tfprof_polars.cli.progress import Progress, showing_progress
 from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.present.messages import complain, one_line
 
@@ -105,6 +106,7 @@ class Sources:
     rules: str | None = None
     device: str | None = None
     steps: slice | None = None
+    progress: Progress = field(default_factory=Progress)
 
     @cached_property
     def read_options(self) -> ReadOptions:
@@ -134,7 +136,7 @@ class Sources:
         from tfprof_polars.engine.opening import Plan, open_engine
         from tfprof_polars.engine.rules_in_use import rule_warnings
 
-        plan = None if reads is None else Plan(reads, uses_twins)
+        plan = None if reads is None else Plan(reads, uses_twins, advance=partial(self.progress.advance, "Reading"))
         engine = open_engine(inventory or self.inventory(), self.selection, self.read_options, plan)
         for message in dict.fromkeys([*(one.message for one in engine.failures), *engine.missing_hosts()["message"]]):
             say(message)
@@ -168,7 +170,8 @@ def taking_sources(*decorators: Callable[[Callback], Callback]) -> Callable[[Cal
         @wraps(callback)
         def gathered(**options: Any) -> Any:
             own = {one.name: options.pop(one.name) for one in fields(Sources) if one.name in options}
-            return callback(Sources(**own), **options)
+            with showing_progress() as progress:
+                return callback(Sources(**own, progress=progress), **options)
 
         return stacked(*decorators)(gathered)
 

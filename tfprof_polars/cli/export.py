@@ -1,6 +1,4 @@
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -79,9 +77,8 @@ def command(
 
     manifest, executor = _choose_tables(tables), _choose_executor(jobs, scheduler)
     wishes = Wishes(dict(labels), dict(new_labels), include_removed, inherits_rules=sources.rules is None)
-    with _progress_bar() as advance:
-        runner = Runner(executor, advance, say)
-        report = export_sources(sources.inventory(), from_user(output), manifest, wishes, sources.read_options, runner)
+    runner = Runner(executor, partial(sources.progress.advance, "Exporting"), say)
+    report = export_sources(sources.inventory(), from_user(output), manifest, wishes, sources.read_options, runner)
     plan, outcome = report.plan, report.outcome
     for path in outcome.salvaged:
         complain_of_salvage(path)
@@ -134,18 +131,3 @@ def _choose_tables(lists: Sequence[str]) -> "Manifest | None":
         return Manifest.choosing([name.strip() for names in lists for name in names.split(",")])
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--tables") from None
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda _done, _total: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Exporting", total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)

@@ -40,6 +40,7 @@ def command(sources: Sources, query: str | None, file: IO[str] | None, output_fo
     engine = sources.open(None if query is None else names_in(query), uses_twins=False)
     prompt = Prompt(engine, output_format)
     if query is None:
+        sources.progress.end()
         prompt.converse(is_interactive=sys.stdin.isatty())
     else:
         prompt.answer(query)

@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     names: Sequence[str]
     uses_twins: bool = True
     checks_selection: bool = True  # Whether a device or step that no profile has is an error.
+    advance: Callable[[int, int], None] = lambda _done, _total: None  # Hears how many of the files have been read.
 
 
 def open_engine(
@@ -37,13 +38,17 @@ def open_engine(
     groups = into_parts(inventory.captures) if plan else [inventory.captures]
     parts: list[Part] = []
     failures = list(inventory.checked().failures)
+    advance, done = (plan or Plan(())).advance, 0
     for captures in groups:
+        advance(done, len(inventory.captures))
+        done += len(captures)
         part, failed = FilePart.read(captures, options, selection)
         failures += failed
         if part.profiles():
             parts.append(part)
         if plan and len(groups) > 1:
             _reduce(part, plan)
+    advance(done, done)
     if in_memory:
         parts.append(FilePart([read_bytes(data, options) for data in dict.fromkeys(in_memory)], selection, options))
     if not parts and not inventory.exports:

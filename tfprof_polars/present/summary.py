@@ -8,6 +8,7 @@ import polars as pl
 from rich.console import Console
 
 from tfprof_polars.analyses.overview import Overview
+from tfprof_polars.analyses.wall_time import worker_name
 from tfprof_polars.present import terminal
 from tfprof_polars.present.archive import label_columns
 from tfprof_polars.present.costs import throughput_facts
@@ -52,14 +53,13 @@ def capture_facts(run: dict[str, Any]) -> str:
     return " · ".join(fact for fact in facts if fact)
 
 
-def straggler_facts(stragglers: pl.DataFrame, *, with_host: bool = True) -> Iterator[str]:
+def straggler_facts(stragglers: pl.DataFrame) -> Iterator[str]:
     for row in stragglers.head(1).iter_rows(named=True):
         others = f" ({stragglers.height - 1} more in the stragglers view)" * (stragglers.height > 1)
-        worker = row["host"] if row["device"] == "host" else f"{row['host']} " * with_host + row["device"]
         doing = "unexplained time" if row["category"] == "other" else words(row["category"] or "unknown work")
         cause = f" ({row['cause']})" if row["cause"] else ""
         lost = show_ms(row["lost_ms"])
-        yield f"The others wait {lost} a step for {worker}, which spends it on {doing}{cause}.{others}"
+        yield f"The others wait {lost} a step for {worker_name(row)}, which spends it on {doing}{cause}.{others}"
 
 
 def input_facts(run: dict[str, Any]) -> str:
@@ -101,7 +101,7 @@ def _print_run(out: Console, overview: Overview) -> None:
         heading(out, "Step time", "unknown: the capture shows no steps")
     for fact in communication_facts(overview.communication):
         heading(out, "Overlap", fact)
-    for fact in straggler_facts(overview.stragglers, with_host=run["hosts"] > 1):
+    for fact in straggler_facts(overview.wall_time.stragglers):
         heading(out, "Straggler", fact)
     # Utilization counts waits as work, so beside a verdict it would mislead unless it shows an imbalance.
     devices = overview.devices.filter(pl.col("device") != "host")

@@ -25,7 +25,7 @@ def lead_sentence(wall_time: WallTime) -> str:
         times = ", ".join(f"{show_ms(ms)} a {kind} step" for kind, ms in kinds.head(3).select("kind", "mean_ms").rows())
     if not kinds["has_periods"].any():
         return f"{times}, not counting any time between steps."
-    doing = what_it_does(wall_time.pooled_causes())
+    doing = what_it_does(wall_time.pooled_causes(), wall_time.stragglers)
     return (
         f"{times}; {doing.replace(' of it', ' of the time') if kinds.height > 1 else doing}." if doing else f"{times}."
     )
@@ -94,7 +94,7 @@ def print_causes(out: Console, causes: pl.DataFrame, top: int) -> None:
     rows = []
     for category in by_category(causes).iter_rows(named=True):
         rows.append((words(category["category"]), category["mean_ms"], category["percent"], True))
-        own = causes.filter(category=category["category"])
+        own = _each_cause_once(causes.filter(category=category["category"]))
         if own.height == 1 and not cause_name(category):
             continue
         shown = own.filter(pl.col("percent") >= _LEAST_PERCENT).head(top) if top else own
@@ -108,6 +108,12 @@ def print_causes(out: Console, causes: pl.DataFrame, top: int) -> None:
         Column("", [bar(row[2] or 0, _BAR_WIDTH) * row[3] for row in rows], is_whole=True),
     ]
     print_columns(out, columns)
+
+
+def _each_cause_once(causes: pl.DataFrame) -> pl.DataFrame:
+    """An op may hold time up both on the device and on the host."""
+    sums = causes.group_by("cause", pl.col("origin").is_null().alias("is_unexplained"), maintain_order=True)
+    return sums.agg(pl.col("origin").first(), pl.col("mean_ms", "percent").sum()).sort(-pl.col("mean_ms"), "cause")
 
 
 def print_wall_time(out: Console, wall_time: WallTime, top: int) -> None:

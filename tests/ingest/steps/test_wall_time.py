@@ -203,3 +203,10 @@ def test_recordings_agree_with_their_own_clock_and_name_their_planted_cause(fold
     assert profiles.table("step_summary")["period_ms"].item() == pytest.approx(clock, rel=0.05)
     warnings = profiles.table("advice").filter(severity="warning")["message"]
     assert cause in warnings[0] if cause else warnings.is_empty()
+
+
+def test_a_launch_that_is_named_after_its_kernel_loses_the_signature():
+    program = GpuProgram().step(0, 0, 100)
+    program.thread.event("void eigen::Sum<float, 4>(float const*)", 0, 50, correlation_id=7)
+    program.stream.event("sum", 50, 50, correlation_id=7)
+    assert wall_time(program.load(), "category = 'kernel_launch'") == {("kernel_launch", "eigen::Sum"): 50}

@@ -34,6 +34,7 @@ _CATEGORIES = {
 }
 _COMPILING = (Meaning.COMPILE, Meaning.TRACING_CALL)
 _LAUNCHES = {"host_to_device": Meaning.TO_DEVICE.value, "output": Meaning.SYNC.value}
+_SIGNATURE = r"^void ([\w:]+)[<(].*"  # Old tracers name a launch after its kernel.
 _MEANINGS = len(Meaning)
 _AS_PARENT, _ITSELF, _USERS_WORD_OR_ITSELF = range(3)  # How `inherit_states` names an event.
 RANKS_APART = 1 << 16  # Room between two meanings, for the stages of an input pipeline.
@@ -67,8 +68,9 @@ def host_claimants(timeline: Timeline, spans: OpSpans, host: HostEvents, step: I
 
 
 def _own_meanings(timeline: Timeline, spans: OpSpans, host: HostEvents) -> Indices:
-    """For each event. That of an op is moved up by _MEANINGS, since an op is a name of the user's."""
-    own: Indices = take(host.meaning + host.where(pl.col("is_op")) * np.int32(_MEANINGS), timeline.kind)
+    """For each event. That of an op or of a rule's match is moved up by _MEANINGS, as its name is the user's."""
+    is_word = host.where(pl.col("is_op") | pl.col("ruled_category").is_not_null())
+    own: Indices = take(host.meaning + is_word * np.int32(_MEANINGS), timeline.kind)
     kernels = where(spans.launch >= 0)
     launching = spans.kinds["category"].replace_strict(_LAUNCHES, default=Meaning.LAUNCH.value, return_dtype=pl.Int32)
     own[take(spans.launch, kernels)] = take(launching.to_numpy(), take(spans.kind, kernels))
@@ -128,6 +130,7 @@ def _describe(host: HostEvents, keys: Indices) -> pl.DataFrame:
     kinds, meanings = keys // _MEANINGS, keys % _MEANINGS
     name = pl.coalesce(*(framework.cause for framework in frameworks()), "op_name", "name")
     function = pl.when(pl.Series(np.isin(meanings, _COMPILING))).then(function_name())
+    name = pl.when(pl.Series(meanings == Meaning.LAUNCH)).then(name.str.replace(_SIGNATURE, "${1}")).otherwise(name)
     described = pl.DataFrame(
         [_CATEGORIES.get(one, ("other", "runtime")) for one in Meaning], ["category", "origin"], orient="row"
     )

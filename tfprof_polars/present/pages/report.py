@@ -59,7 +59,9 @@ def _run(report: Report, name: str) -> dict[str, Any]:
         return next((section for section in (*wanted, "steps") if section in sections), None)
 
     advice = summary.notable_advice(overview.advice)
-    findings = [("warning", fact, evidence("workers")) for fact in summary.straggler_facts(overview.stragglers)]
+    findings = [
+        ("warning", fact, evidence("workers")) for fact in summary.straggler_facts(overview.wall_time.stragglers)
+    ]
     for checker, finding in zip(advice["checker"], summary.findings(advice, with_host=has_hosts), strict=True):
         findings.append((*finding, evidence(*_EVIDENCE.get(checker, ()))))
     facts = [("Input", summary.input_facts(run))] if run["steps"] else []

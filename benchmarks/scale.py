@@ -1,0 +1,92 @@
+"""Print the tables of docs/performance.md: whole commands, beside other tools and beside an earlier release."""
+
+import argparse
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from timing import TFPROF, Cost, side_by_side
+from workloads import Workloads
+
+USUAL = ("cpu", "gpu", "tpu")
+SUMMARY, EXPORT = ["summary", "{}"], ["export", "{}", "-o", "lake"]
+OVERVIEW, EVENTS_DB = ["get_overview", "{}"], ["create_events_db", "--session_id", "{}"]
+BREAKDOWN = (
+    "import os, sys; from hta.trace_analysis import TraceAnalysis as Analysis; "
+    "Analysis({0: sys.argv[1]}, os.path.dirname(sys.argv[1])).get_temporal_breakdown(visualize=False)"
+)
+GROUPING = "select name, sum(duration_ps) from events group by name"
+SMALL_PROFILES = 200
+
+Row = tuple[str, Cost, Cost]  # What was run, our cost, and the cost that it is held against.
+
+
+def against(
+    peer: str | None, ours: list[str], theirs: list[str], names: tuple[str, ...], repeats: int
+) -> Iterator[Row]:
+    for name in names if peer else ():
+        profile = workloads.pytorch_trace() if name == "pytorch" else workloads.profile(name)
+        yield name, *side_by_side([[TFPROF, *ours], [peer, *theirs]], profile, repeats)
+
+
+def one_and_ten() -> Iterator[Row]:
+    new = workloads.runs("gpu", 1, "new")
+    jobs = [["summary"], ["ops"], ["diff", new], ["report", "-o", "report.html"], ["sql", "-c", GROUPING]]
+    for kind, make in (("files", workloads.runs), ("dataset", workloads.dataset)):
+        sources = make("gpu", 1), make("gpu", 10)
+        for command, *options in jobs:
+            yield f"{command}, {kind}", *side_by_side([[TFPROF, command, one, *options] for one in sources], None, 1)
+
+
+def first_row() -> Iterator[Row]:
+    queries = [[TFPROF, "sql", "{}", "-c", query] for query in ("select 1", "from event_stats limit 1")]
+    yield "gpu", *side_by_side(queries, workloads.profile("gpu"), arguments.repeats)
+
+
+def small_profiles() -> Iterator[Row]:
+    if arguments.release:
+        export = ["export", workloads.runs("jax", SMALL_PROFILES), "-o", "lake"]
+        yield "jax", *side_by_side([[TFPROF, *export], [arguments.release, *export]], None, 1)
+
+
+def large_file() -> Iterator[Row]:
+    yield "gpu5g", *side_by_side([[TFPROF, *SUMMARY], [TFPROF, *EXPORT]], workloads.profile("gpu5g"), 1)
+
+
+def tables() -> dict[str, tuple[str, str, Iterator[Row]]]:
+    """The title of each one's two columns, and its rows."""
+    many, few, ours = arguments.repeats, min(arguments.repeats, 3), "tfprof summary"
+    return {
+        "xprof": (ours, "xprof get_overview", against(arguments.xprof, SUMMARY, OVERVIEW, USUAL, few)),
+        "xprof-rs": (ours, "xprof-rs", against(arguments.xprof_rs, SUMMARY, OVERVIEW, ("cpu10", "gpu10", "many"), few)),
+        "hta": (ours, "HTA", against(arguments.hta, SUMMARY, ["-c", BREAKDOWN, "{}"], ("pytorch",), few)),
+        "release": (ours, "the release", against(arguments.release, SUMMARY, SUMMARY, ("small", *USUAL, "many"), many)),
+        "export": ("tfprof export", "xprof create_events_db", against(arguments.xprof, EXPORT, EVENTS_DB, USUAL, few)),
+        "small-profiles": (f"export of {SMALL_PROFILES}", "the release", small_profiles()),
+        "ten-profiles": ("one profile", "ten profiles", one_and_ten()),
+        "first-row": ("select 1", "from event_stats limit 1", first_row()),
+        "large-file": (ours, "tfprof export", large_file()),
+    }
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path, help="keeps the workloads, 7 GB, for the next time")
+parser.add_argument("inputs", type=Path, help="the real profiles, and the tools that repeat them")
+parser.add_argument("--xprof", help="the xprof executable, in an environment of its own")
+parser.add_argument("--xprof-rs", help="the xprof-rs executable")
+parser.add_argument("--hta", help="a Python that has HolisticTraceAnalysis")
+parser.add_argument("--release", help="the tfprof executable of an earlier release")
+parser.add_argument("--table", action="append", help="only this one, by the name in its heading; repeatable")
+parser.add_argument("--repeats", type=int, default=5)
+arguments = parser.parse_args()
+workloads = Workloads(arguments.folder.resolve(), arguments.inputs.resolve())
+for table, (first, second, rows) in tables().items():
+    if table in (arguments.table or [table]):
+        print(f"\n| {table} | {first} | {second} | Time | Memory |\n|---|---|---|---:|---:|")
+        ratios = []
+        for title, own, other in rows:
+            ratios.append(other.seconds / own.seconds)
+            memory = other.megabytes / own.megabytes
+            print(f"| {title} | {own} | {other} | {ratios[-1]:.2f} | {memory:.2f} |", flush=True)
+        if len(ratios) > 1:
+            print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.2f} | |")
