@@ -17,6 +17,17 @@ READS = (
 )
 
 
+_MOST_OPS = 5
+_TOP_OPS = f"""
+    SELECT
+        run, side, name, origin, op_type, occurrences, self_time_ps,
+        100 * self_time_ps::DOUBLE / nullif(sum(self_time_ps) OVER of_side, 0) AS percent,
+        count(*) OVER of_side AS ops_of_side
+    FROM _pooled_ops
+    WINDOW of_side AS (PARTITION BY run, side)
+    QUALIFY row_number() OVER (of_side ORDER BY self_time_ps DESC NULLS LAST, name) <= {_MOST_OPS}
+    ORDER BY run, side, self_time_ps DESC NULLS LAST, name
+"""
 _COMMUNICATION = """
     SELECT run, sum(time_ps)::DOUBLE AS time_ps, sum(exposed_ps)::DOUBLE AS exposed_ps
     FROM collective_metrics JOIN (SELECT profile_id, duration_ps FROM profiles) USING (profile_id)
@@ -32,7 +43,7 @@ class Overview:
     wall_time: WallTime
     communication: pl.DataFrame
     devices: pl.DataFrame
-    ops: pl.DataFrame
+    ops: pl.DataFrame  # The costliest of each side.
     advice: pl.DataFrame
     diagnostics: pl.DataFrame
 
@@ -45,8 +56,8 @@ class Overview:
 def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("device_utilization")
     wall_time = gather_wall_time(engine)
-    ops = engine.table("_pooled_ops")
-    throughput = run_throughput(engine, peak_teraflops, has_flops=bool(ops["flops"].count()))
+    has_flops = engine.query("SELECT count(flops) > 0 FROM op_metrics").item()
+    throughput = run_throughput(engine, peak_teraflops, has_flops=has_flops)
     return Overview(
         runs=_with_verdicts(_runs(engine, captures, devices), wall_time).join(
             throughput, on="run", how="left", maintain_order="left"
@@ -54,9 +65,7 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
         wall_time=wall_time,
         communication=engine.query(_COMMUNICATION),
         devices=devices,
-        ops=ops.with_columns(
-            percent=100 * pl.col("self_time_ps") / pl.col("self_time_ps").sum().over("run", "side")
-        ).sort("run", "side", -pl.col("self_time_ps"), "name"),
+        ops=engine.query(_TOP_OPS),
         advice=_once_per_run(by_stake(engine.table("advice")), "checker"),
         diagnostics=_once_per_run(engine.table("diagnostics"), "code").sort(
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True

@@ -114,7 +114,7 @@ def _print_run(out: Console, overview: Overview) -> None:
         has_origins = bool(top["origin"].count())
         out.print()
         columns = [
-            names(f"top {ops['side'][0]} ops ({top.height} of {ops.height:,})", top["name"]),
+            names(f"top {ops['side'][0]} ops ({top.height} of {ops['ops_of_side'][0]:,})", top["name"]),
             *[names("from", top["origin"])] * has_origins,
             *[names("type", top["op_type"])] * bool((top["op_type"] != top["name"]).any()),
             *[numbers("calls", top["occurrences"], show_count)] * (not has_origins or out.width >= _WIDE),

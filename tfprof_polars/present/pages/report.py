@@ -52,7 +52,8 @@ def _run(report: Report, name: str) -> dict[str, Any]:
     overview, detail = report.overview.of_run(name), report.details.get(name)
     run = overview.runs.row(0, named=True)
     has_hosts = run["hosts"] > 1
-    found = _sections(detail, overview.ops.height, has_hosts=has_hosts) if detail else {}
+    op_count = int(overview.ops.unique("side")["ops_of_side"].sum())
+    found = _sections(detail, op_count, has_hosts=has_hosts) if detail else {}
     sections = {key: value for key, value in found.items() if value}
 
     def evidence(*wanted: str) -> str | None:
