@@ -95,6 +95,11 @@ def test_frames_that_call_each_other_come_to_an_end(absurd):
     assert found["sound"].startswith("/lib/site-packages/a.py:1 f\n/lib/site-packages/b.py:2 g\n")
 
 
+def test_buffers_stand_even_if_none_has_its_instruction():
+    profiles = on_gpu(module(MAIN[:1], assignment=assignment({"missing": 8}, [])), {"x": 5}).load()
+    assert rows(profiles, "select name, bytes from hlo_buffers") == [(None, 8)]
+
+
 def test_a_module_that_cannot_be_decoded_costs_a_diagnostic_and_only_its_own_rows():
     space = on_gpu(module(MAIN[:3])[:-3], {"sound": 5})
     space.embed("jit_other", 2, module(MAIN[:1]))

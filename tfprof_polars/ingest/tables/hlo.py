@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.series import positions, table
-from tfprof_polars.formats.hlo.lists import follow
 from tfprof_polars.formats.hlo.program import Program
 from tfprof_polars.formats.wire.messages import Wire
 from tfprof_polars.ingest.hlo.buffers import describe_buffers
@@ -59,7 +58,7 @@ def _buffers(program: Program) -> pl.DataFrame:
     described = Instructions(program).describe(rows)
     described = described.select(name="instruction", framework_op="op_name").hstack(_layers(described))
     places = np.searchsorted(rows, defining)
-    return buffers.hstack(described[positions(np.where(follow(rows, places) == defining, places, -1))]).with_columns(
+    return buffers.hstack(described[positions(np.where(defining >= 0, places, -1))]).with_columns(
         buffer_id="id", shape=program.shapes.text(buffers["shape"].to_numpy())
     )
 
