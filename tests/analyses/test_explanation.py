@@ -1,5 +1,6 @@
 import pytest
 from builder import Space
+from trace_builder import Kineto
 
 
 def test_one_screen_tells_all_about_an_op(tfprof, model_run):
@@ -32,6 +33,13 @@ def test_an_op_without_hlo_still_has_the_spread_of_its_times(tfprof, tmp_path):
     out = " ".join(tfprof("explain", space.write(tmp_path / "host.xplane.pb"), "--op", "fusion").out.split())
     assert "min 10.0 us, p50 30.0 us, p99 108.4 us, max 110.0 us Cost unknown" in out
     assert "its operands and body are unknown" in out
+
+
+@pytest.mark.parametrize(("options", "side"), [([], "device"), (["--device", "host"], "host")])
+def test_a_name_means_the_kernels_rather_than_the_host_op_that_launched_them(tfprof, tmp_path, options, side):
+    trace = Kineto().gpu_op("aten::mm", 0, 5, 30).write(tmp_path / "host.pt.trace.json")
+    (op,) = tfprof("explain", trace, "--op", "aten::mm", "--format", "json", *options).json
+    assert (op["side"], op["max_ps"]) == (side, 30e6 if side == "device" else 3e6)
 
 
 @pytest.mark.parametrize(("part", "names"), [("FUSION", ["fusion.1", "fusion.2"]), ("net/mlp", ["dot.3", "fusion.1"])])

@@ -87,7 +87,9 @@ def find_ops(engine: Engine, name: str, module: str | None) -> tuple[pl.DataFram
             raise QueryError(f"no op ran in a module {module}; there is {modules}")
     for column in ("name", "framework_op"):
         if (found := ops.filter(pl.col(column) == wanted)).height:
-            return found, True
+            # A host op beside a device op of its name only launches that one.
+            is_on_host = pl.col("side") == "host"
+            return found.filter(~is_on_host | is_on_host.all().over("run", "hlo_module", "name")), True
     texts = pl.col("name", "framework_op", "origin").str.to_lowercase()
     if (found := ops.filter(pl.any_horizontal(texts.str.contains(wanted.lower(), literal=True)))).height:
         return found, False
