@@ -61,6 +61,22 @@ def test_epoch_times_lose_no_nanosecond():
     assert (second - first, short) == (1000, 1000)
 
 
+def test_a_stray_time_does_not_push_epoch_times_out_of_range():
+    trace = Kineto().op("stray", 0, 1).op("a", 1712195495521311, 1).op("b", 1712195495521321, 1)
+    assert rows(trace.load(), "select name, start_ps from ops order by 1") == [("a", 0), ("b", 10), ("stray", None)]
+
+
+def test_each_event_keeps_its_own_arguments_also_in_an_export(tmp_path):
+    trace = Kineto()
+    for start in (5, 1):
+        trace.op("aten::mm", start, 1, {"count": start, "share": start / 2, "flag": True})
+    trace.load().export(tmp_path / "out", tables=["events", "event_stats"])
+    values = "event_stats.name, int_value, double_value, str_value"
+    query = f"select {values} from event_stats join events using (event_id) where start_ps > 0 order by 1"
+    found = rows(tp.load(tmp_path / "out"), query)
+    assert {("count", 5, None, None), ("share", None, 2.5, None), ("flag", None, None, "true")} < set(found)
+
+
 def test_a_begin_or_end_without_a_partner_is_counted():
     trace = Kineto()
     trace.events = as_pairs(TRACE.events)[1:-1]

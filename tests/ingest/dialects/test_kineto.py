@@ -32,7 +32,8 @@ def test_the_date_comes_from_the_base_time():
 
 
 def test_memory_events_give_the_peak_and_the_ops_that_hold_it():
-    trace, total = Kineto().op("aten::mm", 0, 10).op("aten::empty", 1, 3).op("aten::add", 10, 10), 100
+    trace, total = Kineto().op("aten::mm", 0, 10).op("aten::empty", 1, 3).op("aten::add", 11, 8), 100
+    trace.frame("nn.Module: Linear_0", 10, 10)
     for time, address, change in (2, 1, 600), (12, 2, 300), (25, 1, -600):
         total += change
         args = {"Device Type": 1, "Device Id": 0, "Addr": address, "Bytes": change, "Total Allocated": total}
@@ -41,7 +42,7 @@ def test_memory_events_give_the_peak_and_the_ops_that_hold_it():
         )
     assert rows(trace.load(), "select allocator, framework_op, bytes from memory_at_peak") == [
         ("GPU:0", "aten::mm", 600),
-        ("GPU:0", "aten::add", 300),
+        ("GPU:0", "Linear_0/aten::add", 300),
         ("GPU:0", None, 100),
     ]
 

@@ -71,15 +71,19 @@ def add_contexts(timeline: Timeline) -> None:
 
 
 def name_allocations(timeline: Timeline) -> None:
-    """An allocation is for the op around it, or for the one that called that op if it only allocates."""
+    """An allocation is for the op around it, or for the one that called that op if it only allocates.
+
+    The op's layer stands before its name, as TensorFlow's scopes do.
+    """
     is_memory = named(HostEvent.MEMORY_ALLOCATION, HostEvent.MEMORY_DEALLOCATION) & stat(Stat.TF_OP).is_null()
     if len(events := timeline.select(is_memory)):
         owner = enclosing(timeline, timeline.select(names.IS_OP & ~_ONLY_ALLOCATES), events)
         owner = np.where(owner >= 0, owner, enclosing(timeline, timeline.select(names.IS_OP), events))
         kind = follow(timeline.kind, owner)
         first, context = distinct_rows(timeline.kind[events], kind)
-        op_names = timeline.kinds["name"][positions(kind[first])]
-        timeline.split_kinds(events, first, context, op_names.to_frame(f"stat.{Stat.TF_OP}"))
+        path = pl.concat_str("layer", "name", separator="/", ignore_nulls=True).replace("", None)
+        ops = timeline.kinds["layer", "name"][positions(kind[first])]
+        timeline.split_kinds(events, first, context, ops.select(path.alias(f"stat.{Stat.TF_OP}")))
 
 
 def _launching_ops(timeline: Timeline, work: Indices, launches: Indices) -> Indices:
