@@ -43,6 +43,10 @@ def test_a_gpus_kernel_has_its_op_and_the_step_of_its_launch():
     assert found == [("GPU:0", "sgemm", "MatMul", "dense", 0, 30)]
 
 
+def test_the_exporters_one_picosecond_is_no_time():
+    assert rows(XlaJson().add(HOST, "python", "mark", 5, 1e-6).load(), "select duration_ps from events") == [(0,)]
+
+
 @pytest.mark.parametrize(("count", "is_warned"), [(999, False), (1000, True), (1100, False)])
 def test_a_file_with_as_many_events_as_the_exporter_writes_is_warned_of(monkeypatch, count, is_warned):
     monkeypatch.setattr(xla, "EVENT_CAP", xla.EVENT_CAP // 1000)

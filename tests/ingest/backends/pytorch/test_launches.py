@@ -15,7 +15,7 @@ def profiles():
     trace.op("aten::copy_", 40, 5).launch(41, "cudaMemcpyAsync")
     trace.kernel("Memcpy HtoD (Pageable -> Device)", 42, 2, {"bytes": 64}, category="gpu_memcpy")
     trace.backward("MmBackward0", 50, 10, 1).op("aten::mm", 51, 5, tid=AUTOGRAD)
-    trace.launch(52, tid=AUTOGRAD).kernel("gradient", 55, 5)
+    trace.launch(52, tid=AUTOGRAD).kernel("gradient", 110, 5)
     trace.op("aten::add_", 90, 5).launch(91).kernel("late", 120, 10)
     trace.op("aten::mul", 150, 5).launch(151, "hipLaunchKernel").kernel("instant", 155, 0)
     trace.kernel("unlaunched", 170, 5, {"correlation": 1})
@@ -54,6 +54,14 @@ def test_kernels_of_a_graph_or_without_a_launch_keep_their_own_names(profiles):
 def test_a_kernel_belongs_to_the_step_that_launched_it_on_whatever_thread_and_however_late(kernels):
     steps = {name: kernels[name]["step_num"] for name in ("node", "gradient", "late", "instant")}
     assert steps == {"node": 5, "gradient": 5, "late": 5, "instant": 6}
+
+
+def test_the_ops_of_autograds_thread_belong_to_the_step_that_is_under_way(profiles):
+    assert rows(profiles, "select step_id from ops where side = 'host' and name = 'aten::mm'") == [(0,)]
+
+
+def test_a_kernel_too_short_for_the_clock_keeps_its_launch(kernels):
+    assert (kernels["instant"]["duration_ps"], kernels["instant"]["launch_id"] is None) == (1, False)
 
 
 def test_a_late_kernel_lengthens_its_steps_period_and_the_gpus_copy_of_a_marker_is_no_step(profiles):
