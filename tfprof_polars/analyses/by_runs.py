@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tfprof_polars.columns.series import with_own_numbers
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError
 
@@ -21,8 +22,7 @@ def query_by_runs(engine: Engine, sql: str) -> Iterator[pl.DataFrame]:
 
 def coded(rows: pl.DataFrame, dtype: pl.Categorical) -> pl.DataFrame:
     """A code takes a quarter of the room of the shortest text."""
-    # The numbers are copied, since any column that stays holds on to all of DuckDB's result.
-    return rows.cast({pl.String: dtype}).select(pl.all().gather(pl.row_index()))
+    return with_own_numbers(rows.cast({pl.String: dtype}))  # Else they would hold on to all of DuckDB's result.
 
 
 def plain(rows: pl.DataFrame) -> pl.DataFrame:

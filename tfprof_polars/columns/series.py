@@ -58,6 +58,11 @@ def table(**columns: pl.Series | Array) -> pl.DataFrame:
     return first.to_frame().hstack(rest)
 
 
+def with_own_numbers(frame: pl.DataFrame) -> pl.DataFrame:
+    """With copies of its columns of numbers, which may be views of another library's memory."""
+    return frame.with_columns(pl.selectors.numeric().gather(pl.row_index()))
+
+
 def indices_of(series: pl.Series) -> Indices:
     return (series.cast(pl.Int32).fill_null(NONE) if series.has_nulls() else series.cast(pl.Int32)).to_numpy(
         writable=True

@@ -5,6 +5,7 @@ from typing import Self
 
 import polars as pl
 
+from tfprof_polars.columns.series import with_own_numbers
 from tfprof_polars.deferred import pyarrow
 from tfprof_polars.model.schema import conform
 
@@ -32,7 +33,8 @@ class Stream:
             self._whole = self.frame() if self._whole is None else self._whole
             return self._whole.__arrow_c_stream__()
         reader = pyarrow.RecordBatchReader
-        batches = (batch for frame in self._frames() for batch in reader.from_stream(frame))
+        # DuckDB frees a batch without the GIL, and Polars would then free NumPy's arrays without it too.
+        batches = (batch for frame in self._frames() for batch in reader.from_stream(with_own_numbers(frame)))
         return reader.from_batches(pyarrow.schema(self), batches).__arrow_c_stream__()
 
     def _frames(self) -> Iterator[pl.DataFrame]:
