@@ -1,17 +1,16 @@
 -- What was live at each allocator's peak? Equal blocks are one row, and the rows add up to the peak: the one without
 -- `blocks` holds what was reserved, or allocated before the capture.
 CREATE VIEW memory_at_peak AS
-WITH latest AS (
-    SELECT changes.*
+WITH last_changes AS (
+    -- Of two changes at one time, the later in the file counts.
+    SELECT profile_id, arg_max(changes.event_id, changes.start_ps::HUGEINT * 4294967296 + changes.event_id) AS event_id
     FROM memory_events AS changes JOIN memory_peaks AS peaks USING (profile_id, allocator)
-    WHERE (changes.start_ps, changes.event_id) <= (peaks.start_ps, peaks.event_id)
-    QUALIFY row_number() OVER (
-        PARTITION BY changes.profile_id, changes.allocator, address ORDER BY changes.start_ps DESC, changes.event_id DESC
-    ) = 1
+    WHERE changes.start_ps < peaks.start_ps OR (changes.start_ps = peaks.start_ps AND changes.event_id <= peaks.event_id)
+    GROUP BY profile_id, allocator, address
 ),
 live AS (
     SELECT profile_id, allocator, framework_op, region, shape, count(*) AS blocks, sum(allocation_bytes) AS bytes
-    FROM latest
+    FROM memory_events SEMI JOIN last_changes USING (profile_id, event_id)
     WHERE is_allocation
     GROUP BY profile_id, allocator, framework_op, region, shape, allocation_bytes
 ),

@@ -150,3 +150,12 @@ def test_another_programs_trace_is_read_with_a_warning_if_it_is_named():
     profiles = browsers_trace().load()
     assert rows(profiles, "select name, duration_ps from events") == [("Paint", 5)]
     assert "unknown_dialect" in profiles.table("diagnostics")["code"]
+
+
+def test_ids_that_a_tool_turned_into_fractions_still_join_kernels_to_their_ops(tmp_path):
+    path = TRACE.write(tmp_path / "a.pt.trace.json")
+    trace = json.loads(path.read_text())
+    for arguments in (event.get("args", {}) for event in trace["traceEvents"]):
+        arguments |= {key: float(arguments[key]) for key in ("correlation", "External id") if key in arguments}
+    path.write_text(json.dumps(trace))
+    assert rows(tp.load(path), "select name, launch_id > 0 from ops where side = 'device'") == [("aten::mm", True)]

@@ -77,3 +77,10 @@ def test_too_much_for_a_viewer_is_refused_with_the_flags_that_narrow_it(tfprof, 
 def test_a_recorded_trace_is_never_overwritten(tfprof, tmp_path):
     (tmp_path / "t.json").write_text('{"traceEvents": []}')
     assert tfprof("timeline", training([1]).write(tmp_path / "h.xplane.pb"), "-o", tmp_path / "t.json").code == 2
+
+
+@pytest.mark.parametrize("kept", [[], ["whole"]], ids=["alone", "beside another"])
+def test_an_event_without_an_end_is_left_out(write, tmp_path, kept):
+    events = [{"ph": "B", "name": "open", "ts": 5}, *({"ph": "X", "name": name, "ts": 0, "dur": 9} for name in kept)]
+    (path := tmp_path / "a.trace.json").write_text(json.dumps([one | {"pid": 1, "tid": 1} for one in events]))
+    assert [one["name"] for one in write(path)] == kept

@@ -92,8 +92,8 @@ def _lines(profile: Rows) -> pl.DataFrame:
 
 
 def _overlaps(window: Window) -> pl.Expr:
-    start = pl.col("start_ps")
-    return (start < window.end_ps) & ((start + pl.col("duration_ps") > window.start_ps) | (start >= window.start_ps))
+    start, end = pl.col("start_ps"), pl.col("start_ps") + pl.col("duration_ps")
+    return end.is_not_null() & (start < window.end_ps) & ((end > window.start_ps) | (start >= window.start_ps))
 
 
 def _clipped(spans: pl.DataFrame, window: Window) -> pl.DataFrame:

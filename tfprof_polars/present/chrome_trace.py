@@ -71,7 +71,7 @@ def _threads(excerpt: Excerpt, ids: Iterator[int]) -> pl.DataFrame:
     pids = {device: next(ids) for device in threads["device"].unique(maintain_order=True)}
     return threads.with_columns(
         process=f"{excerpt.window.host} " + plane,
-        pid=pl.col("device").replace_strict(pids, return_dtype=pl.Int64),
+        pid=pl.Series([pids[device] for device in threads["device"]], dtype=pl.Int64),
         tid=pl.Series([next(ids) for _ in range(threads.height)], dtype=pl.Int64),
     )
 

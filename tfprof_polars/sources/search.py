@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from tfprof_polars.errors import TfprofError
+from tfprof_polars.errors import ProfileError, TfprofError
 from tfprof_polars.formats.containers import naming
 from tfprof_polars.formats.sniff import Format, detect, read_head
 from tfprof_polars.ingest.profile import Profile
@@ -219,8 +219,8 @@ class Findings:
             return
         self.captures[identity.profile_id] = Capture(identity, place, (file,), reader)
         self._entries[canonical(entry.folder)][identity.profile_id] = entry
-        with suppress(OSError):  # Reading it will say what is wrong.
-            if reader.rank and not is_in_run and not is_alone and (rank := reader.rank(entry.name, _head(file))):
+        with suppress(OSError, ProfileError):  # Reading it will say what is wrong.
+            if reader.rank and not is_in_run and not is_alone and (rank := reader.rank(entry.name, file)):
                 self._ranks[identity.profile_id] = rank, place_below(folder, root_depth)
 
     def _add_runs(self, folder: str, runs: list[File], graphs: list[File], root_depth: int, *, is_whole: bool) -> None:

@@ -131,20 +131,26 @@ class JsonRecording(Recording):
 
     def _own(self, rows: pl.DataFrame, *, is_real: bool) -> Sparse:
         """One stat of all events, from its rows."""
-        is_integer = pl.col("int_value").is_not_null() | (pl.col("slot").is_not_null() & ~pl.col("is_real"))
-        rows = rows.filter(pl.col("str_value").is_null() if is_real else is_integer)
+        rows = rows.filter(pl.any_horizontal(pl.col("int_value", "double_value", "slot").is_not_null()))
         row_of_kind = unset(len(self._kind_lines))
         row_of_kind[rows["owner"].to_numpy()] = np.arange(rows.height)
         events = where(take(row_of_kind >= 0, self._kind))
         row = take(row_of_kind, take(self._kind, events))
         slot = take(indices_of(rows["slot"]), row)
         values = np.where(slot >= 0, self._numbers(events, slot), rows["int_value"].fill_null(0).to_numpy()[row])
-        if not is_real:
+        has_fraction = rows["is_real"].fill_null(False) | rows["double_value"].is_not_null()
+        if not is_real and not has_fraction.any():
             return Sparse(events, values)
         is_listed = rows["is_real"].fill_null(False).to_numpy()[row]
         reals = values.astype(np.float64)
         reals[is_listed] = self._events.reals[values[is_listed]]
-        return Sparse(events, rows["double_value"][row].fill_null(pl.Series(reals)).to_numpy())
+        reals = rows["double_value"][row].fill_null(pl.Series(reals)).to_numpy()
+        if is_real:
+            return Sparse(events, reals)
+        # A tool that rewrote the trace may have turned 7 into 7.0.
+        is_integer, is_whole = ~has_fraction.to_numpy()[row], (np.abs(reals) <= 2**53) & (reals == reals.round())
+        values = np.where(is_integer, values, np.where(is_whole, reals, 0).astype(np.int64))
+        return Sparse(events[is_integer | is_whole], values[is_integer | is_whole])
 
     def _numbers(self, events: Indices, slots: Indices) -> Array:
         """Any number where the slot is -1."""

@@ -29,7 +29,7 @@ class Reader:
     precedence: int = 0  # Of two readers that would take a file, the higher does.
     other_names: str | None = None  # Names that the search takes only if `confirms` accepts the file's first bytes.
     confirms: Callable[[bytes], bool] | None = None
-    rank: Callable[[str, bytes], Rank | None] | None = None  # From a file's name and first bytes.
+    rank: Callable[[str, InputFile], Rank | None] | None = None  # From a file's name and contents.
 
 
 @cache

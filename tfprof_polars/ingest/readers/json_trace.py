@@ -25,6 +25,8 @@ _SIGNS = (
     rb'"(deviceProperties|distributedInfo|baseTimeNanoseconds)"\s*:'
     rb'|"cat"\s*:\s*"(%s)"' % "|".join(_KINETO_CATEGORIES).encode()
 )
+_JOB = b'"distributedInfo"'
+_TRACERS_ORDER = rb'^\W*"schemaVersion"\s*:\s*\d+\s*,\s*"deviceProperties"'
 _XLA_SIGNS = rb'"name"\s*:\s*"(/host:CPU|/device:[GT]PU:\d+)"'
 
 
@@ -73,8 +75,21 @@ def _is_trace(head: bytes) -> bool:
     return _recognizes(head) and bool(has_events and (re.search(_SIGNS, head) or re.search(_XLA_SIGNS, head)))
 
 
-def _rank(file_name: str, head: bytes) -> Rank | None:
-    job = head.partition(b'"distributedInfo"')[2].partition(b'"traceEvents"')[0]
+def _members(file: InputFile) -> bytes:
+    """Where a trace's job is named: at its start or, once some tool has reordered its keys, perhaps at its end."""
+    with file.open() as opened:
+        head = sniff.read_head(opened)
+    if _JOB in head or re.search(_TRACERS_ORDER, head) or not re.search(_SIGNS, head):
+        return head
+    tail = b""
+    with stream_of(file) as stream:
+        for block in stream:
+            tail = (tail + block)[-sniff.HEAD_BYTES :]
+    return tail
+
+
+def _rank(file_name: str, file: InputFile) -> Rank | None:
+    job = _members(file).partition(_JOB)[2].partition(b'"traceEvents"')[0]
     rank, size = (re.search(rb'"%s"\s*:\s*(\d{1,9})' % key, job) for key in (b"rank", b"world_size"))
     if found := rank or re.search(r"(?i)(?<![a-z])rank[-_]?(\d{1,9})", file_name):
         return Rank(int(found[1]), int(size[1]) if size else None)

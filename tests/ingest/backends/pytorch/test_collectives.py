@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from builder import rows
 from trace_builder import Kineto, inputs
@@ -72,6 +74,14 @@ def test_ranks_are_the_hosts_of_one_run_and_the_one_that_others_wait_for_is_the_
     profiles = tp.load(tmp_path / "job")
     assert rows(profiles, "select run, host from profiles order by host") == [("job", name) for name in "abc"]
     assert rows(profiles, "select host, lost_ms from stragglers") == [("b", pytest.approx(0.03))]
+
+
+def test_ranks_are_found_where_a_tool_has_moved_them_behind_the_events(tmp_path):
+    for number, name in enumerate("ab"):
+        path = rank(number, 2).step(9, 900, 100).write(tmp_path / f"{name}.pt.trace.json")
+        trace = json.loads(path.read_text())
+        path.write_text(json.dumps({"traceEvents": trace.pop("traceEvents"), "note": " " * 70_000} | trace))
+    assert rows(tp.load(tmp_path), "select count(distinct run), count(*) from profiles") == [(1, 2)]
 
 
 def test_two_captures_of_one_job_in_a_folder_are_two_runs(tmp_path):
