@@ -1,10 +1,10 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 @cython.locals(named=int32_t[::1], before=int32_t, naming=int32_t, above=int32_t, event=int32_t)
 cpdef void inherit_states(
-    const int32_t[::1] parent, const int32_t[::1] own,
-    const int32_t[:, :, ::1] transitions, int32_t[::1] state, int32_t[::1] source)
+    const int32_t[::1] parent, const uint8_t[::1] own,
+    const int32_t[:, :, ::1] transitions, uint8_t[::1] state, int32_t[::1] source)
 
 @cython.locals(
     stack=int32_t[::1], depth=int64_t, count=int64_t, at=int64_t, row=int64_t, end=int64_t, until=int64_t,

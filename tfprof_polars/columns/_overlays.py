@@ -3,10 +3,10 @@
 import cython
 import numpy as np
 
-from tfprof_polars.columns.arrays import Indices, Longs
+from tfprof_polars.columns.arrays import Flags, Indices, Longs
 
 
-def inherit_states(parent: Indices, own: Indices, transitions: Indices, state: Indices, source: Indices) -> None:
+def inherit_states(parent: Indices, own: Flags, transitions: Indices, state: Flags, source: Indices) -> None:
     """Give each event a state, from its parent's and its `own` value, and the event that names it.
 
     `transitions[parent's state, own]` holds the new state and its naming. With 0 it keeps its parent's name; with 1

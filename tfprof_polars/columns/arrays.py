@@ -12,10 +12,17 @@ Mask = NDArray[np.bool_]
 Array = NDArray[Any]
 
 NONE = -1
+_BLOCK_ROWS = 1 << 16
 
 
 def where(mask: Mask) -> Indices:
-    return np.flatnonzero(mask).astype(np.int32)
+    """A block at a time, since NumPy's own indices take twice the room."""
+    rows, count = np.empty(np.count_nonzero(mask), np.int32), 0
+    for start in range(0, len(mask), _BLOCK_ROWS):
+        found = np.flatnonzero(mask[start : start + _BLOCK_ROWS])
+        rows[count : count + len(found)] = found + start
+        count += len(found)
+    return rows
 
 
 def unset(count: int) -> Indices:

@@ -22,6 +22,7 @@ from tfprof_polars.formats.sniff import GZIP_MAGIC
 from tfprof_polars.model import limits
 
 _BLOCK_BYTES = 1 << 20
+_FOLIO_BYTES = 2 << 20  # Touching one byte may map this much around it again.
 _MAPPED_FROM_BYTES = 4 << 20  # A mapping holds a file descriptor, which a thousand small files would run out of.
 
 
@@ -116,7 +117,7 @@ def release_pages(data: Flags, start: int, end: int) -> None:
     while isinstance(base, np.ndarray):
         base = base.base
     if isinstance(base, memoryview) and isinstance(base.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        start -= start % mmap.PAGESIZE
+        start -= start % _FOLIO_BYTES
         base.obj.madvise(mmap.MADV_DONTNEED, start, end - start)
 
 

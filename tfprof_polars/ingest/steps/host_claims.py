@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns import _overlays
-from tfprof_polars.columns.arrays import Indices, where
+from tfprof_polars.columns.arrays import Flags, Indices, where
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.overlays import Claimants, Claims, innermost
 from tfprof_polars.ingest.frameworks import frameworks
@@ -48,9 +48,11 @@ def rank_of(meaning: Meaning) -> int:
 def host_claimants(timeline: Timeline, spans: OpSpans, host: HostEvents, step: Indices, causes: Causes) -> Claimants:
     own = _own_meanings(timeline, spans, host)
     counted = _counted(timeline, host, step, own)
-    state, source = np.empty(len(timeline), np.int32), np.empty(len(timeline), np.int32)
+    state, source = np.empty(len(timeline), np.uint8), np.empty(len(timeline), np.int32)
     _overlays.inherit_states(timeline.parent, own, _transitions(), state, source)
-    keys = take(timeline.kind, take(source, counted)) * np.int32(_MEANINGS) + take(state, counted)
+    keys = take(timeline.kind, take(source, counted))
+    keys *= _MEANINGS
+    keys += take(state, counted)
     label = causes.numbered(keys, timeline.kinds.height * _MEANINGS, partial(_describe, host))
     ranks = np.array(list(map(rank_of, Meaning)), np.int32)
 
@@ -67,10 +69,10 @@ def host_claimants(timeline: Timeline, spans: OpSpans, host: HostEvents, step: I
     return Claimants(counted, timeline.start, timeline.duration, claims)
 
 
-def _own_meanings(timeline: Timeline, spans: OpSpans, host: HostEvents) -> Indices:
+def _own_meanings(timeline: Timeline, spans: OpSpans, host: HostEvents) -> Flags:
     """For each event. That of an op or of a rule's match is moved up by _MEANINGS, as its name is the user's."""
     is_word = host.where(pl.col("is_op") | pl.col("ruled_category").is_not_null())
-    own: Indices = take(host.meaning + is_word * np.int32(_MEANINGS), timeline.kind)
+    own: Flags = take((host.meaning + is_word * _MEANINGS).astype(np.uint8), timeline.kind)
     kernels = where(spans.launch >= 0)
     launching = spans.kinds["category"].replace_strict(_LAUNCHES, default=Meaning.LAUNCH.value, return_dtype=pl.Int32)
     own[take(spans.launch, kernels)] = take(launching.to_numpy(), take(spans.kind, kernels))
@@ -82,11 +84,11 @@ def _own_meanings(timeline: Timeline, spans: OpSpans, host: HostEvents) -> Indic
     return own
 
 
-def _counted(timeline: Timeline, host: HostEvents, step: Indices, own: Indices) -> Indices:
+def _counted(timeline: Timeline, host: HostEvents, step: Indices, own: Flags) -> Indices:
     """All events of the program's threads; on others, launches, what counts anywhere, and the ops of steps."""
     is_anywhere = host.where(pl.any_horizontal(framework.on_any_thread for framework in frameworks()))
     is_op = (own >= _MEANINGS) & (step >= 0)
-    is_launch = (own != take(host.meaning, timeline.kind)) & (own < _MEANINGS)
+    is_launch = (own != take(host.meaning.astype(np.uint8), timeline.kind)) & (own < _MEANINGS)
     counts = np.repeat(host.is_program_line, timeline.line_sizes) | take(is_anywhere, timeline.kind) | is_op | is_launch
     counts &= ~np.repeat(host.is_loader_line, timeline.line_sizes)
     return where(counts & (own > 0) & (timeline.duration > 0) & (timeline.flaws == 0))

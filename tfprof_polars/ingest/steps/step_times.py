@@ -23,9 +23,9 @@ from tfprof_polars.ingest.steps.breakdown import (
 )
 from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.marked import Steps
+from tfprof_polars.ingest.timeline.links import correlated_on_host
 from tfprof_polars.ingest.timeline.roles import Role, Runs, on
 from tfprof_polars.ingest.timeline.timeline import Timeline
-from tfprof_polars.ingest.timeline.vocabulary import Stat
 from tfprof_polars.model.categories import STEP_CATEGORIES
 
 _INPUT = [ACTIVITY["input_wait"], ACTIVITY["host_to_device"]]
@@ -130,8 +130,7 @@ class StepTimes:
     def _launches(self) -> Indices:
         if not self._spans.has(Runs.ON_STREAMS):
             return unset(0)
-        events = self._timeline.sparse(Stat.CORRELATION_ID).events
-        return self._timeline.placed(events[self._timeline.are(on(Role.HOST), events)])
+        return self._timeline.placed(correlated_on_host(self._timeline).events)
 
     def _host_work(self, activity: Indices) -> Indices:
         """The host's events in steps whose kind has an activity, less those that another of them covers."""

@@ -1,45 +1,57 @@
 """The tables that mirror a recording's own contents: its planes, lines, events and stats."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from tfprof_polars.columns import _walks
+from tfprof_polars.columns.arrays import NONE, Indices, Longs, where
 from tfprof_polars.columns.nesting import self_times
 from tfprof_polars.columns.series import as_codes, nullable, positions, table
 from tfprof_polars.formats.projection import OCCURRENCES
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
 from tfprof_polars.ingest.timeline import clock
+from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.ingest.timeline.vocabulary import Stat, is_internal_stat
 from tfprof_polars.ingest.trace import Trace, batch_slices
 
 
 def _events(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
     timeline, step = trace.timeline, trace.steps.of_event
-    own_time = self_times(timeline.parent, timeline.start, timeline.duration)
-    stating, stated = timeline.sparse(Stat.SELF_DURATION_PS)
-    own_time[stating] = np.clip(stated, 0, timeline.duration[stating])
-    depth = np.empty(len(timeline), np.int32)
-    _walks.measure_depth(timeline.parent, depth)
     kinds = timeline.kinds.select("event_type_id", "plane_id", "name", "type", pl.col("is_internal").fill_null(False))
     kinds = pl.DataFrame(list(map(as_codes, kinds)))
-    for rows in batch_slices(len(timeline)):
+    for rows, own_time, depth in _nested(timeline):
         ids = np.arange(rows.start, rows.stop, dtype=np.int32)
+        stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, ids)
+        own_time[is_stated] = np.clip(stated[is_stated], 0, timeline.duration[rows][is_stated])
         has_start, has_duration = (timeline.flaws[rows] & flaw == 0 for flaw in (clock.NO_START, clock.NO_DURATION))
         numbers = table(
             event_id=ids,
             line_id=timeline.line[rows],
             start_ps=nullable(timeline.start[rows], has_start),
             duration_ps=nullable(timeline.duration[rows], has_duration),
-            self_ps=nullable(own_time[rows], has_duration),
-            depth=depth[rows],
+            self_ps=nullable(own_time, has_duration),
+            depth=depth,
             parent_id=nullable(timeline.parent[rows]),
             step_id=nullable(step[rows]),
             occurrences=np.maximum(timeline.ints(OCCURRENCES, ids), 1),
         )
         yield numbers.hstack(kinds[positions(timeline.kind[rows])])
+
+
+def _nested(timeline: Timeline) -> Iterator[tuple[slice, Longs, Indices]]:
+    """Each batch's self times and depths. They are worked out for a few whole trees of events at a time."""
+    roots = np.append(where((timeline.parent < 0) & (timeline.flaws == 0)), np.int32(len(timeline)))
+    starts = np.array([rows.start for rows in batch_slices(len(timeline))], np.int32)
+    for first, last in pairwise(sorted({0, *roots[np.searchsorted(roots, starts)].tolist(), len(timeline)})):
+        parent = np.maximum(timeline.parent[first:last] - first, NONE)
+        own_time = self_times(parent, timeline.start[first:last], timeline.duration[first:last])
+        _walks.measure_depth(parent, depth := np.empty_like(parent))
+        for rows in batch_slices(last - first):
+            yield slice(first + rows.start, first + rows.stop), own_time[rows], depth[rows]
 
 
 def _event_stats(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:

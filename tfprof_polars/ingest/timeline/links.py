@@ -9,6 +9,7 @@ import polars as pl
 from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import Array, Indices, Longs, unset
 from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.formats.sparse import Sparse
 from tfprof_polars.ingest.timeline.kinds import named, stat
 from tfprof_polars.ingest.timeline.roles import Role, on
 from tfprof_polars.ingest.timeline.timeline import Timeline
@@ -60,15 +61,20 @@ def keyed(events: Indices, key: Array, space: int = 0) -> Ends:
     return Ends(events, np.full(len(events), space, np.int32), key.astype(np.int64, copy=False))
 
 
+def correlated_on_host(timeline: Timeline) -> Sparse:
+    """The host's events that have a correlation id."""
+    events, ids = timeline.sparse(Stat.CORRELATION_ID)
+    is_host = timeline.are(on(Role.HOST), events)
+    return Sparse(events[is_host], ids[is_host])
+
+
 def find_launches(timeline: Timeline) -> Indices:
     """The host event with the same correlation id as each event of a stream; -1 if there is none."""
     device_events = timeline.select(on(Role.STREAM))
     if not len(device_events):
         return device_events
-    events, ids = timeline.sparse(Stat.CORRELATION_ID)
-    is_host = timeline.are(on(Role.HOST), events)
     wanted, is_known = timeline.lookup(Stat.CORRELATION_ID, device_events)
-    launches = keyed(events[is_host], ids[is_host])
+    launches = keyed(*correlated_on_host(timeline))
     return np.where(
         is_known, follow(launches.events, _match_in_ranks(timeline, launches, keyed(device_events, wanted))[1]), -1
     )
