@@ -31,7 +31,7 @@ def measure(command: Sequence[str | Path], folder: Path) -> Cost:
         if process.returncode:
             output.seek(0)
             raise RuntimeError(output.read()[-300:])
-    return Cost(seconds, usage.ru_maxrss / 1000)
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
 def measure_in_fresh_folder(command: Sequence[str | Path], profile: Path | None) -> Cost:

@@ -15,6 +15,7 @@ from tfprof_polars.analyses import by_runs, samples
 from tfprof_polars.engine import files
 from tfprof_polars.formats import sparse
 from tfprof_polars.ingest import trace
+from tfprof_polars.ingest.ops import allocations
 from tfprof_polars.ingest.steps import step_times, wall_time
 from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.sources.search import Capture
@@ -36,6 +37,7 @@ def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, l
     monkeypatch.setattr(wall_time, "_STRETCH_ROWS", 10)
     monkeypatch.setattr(step_times, "_STRETCH_EVENTS", 10)
     monkeypatch.setattr(sparse, "_PART_ROWS", 7)
+    monkeypatch.setattr(allocations, "_LAUNCHES_AT_ONCE", 1)
     batched = tp.load(sources)
     batched.export(tmp_path / "lake")
     for profiles in (batched, tp.load(tmp_path / "lake")):

@@ -1,10 +1,13 @@
 """The memory that each op asked for."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.gathering import take
-from tfprof_polars.columns.series import nullable
+from tfprof_polars.columns.arrays import Indices, where
+from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.series import indices_of, nullable, table
 from tfprof_polars.ingest.backends.gpu import is_device_allocator
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.timeline.kinds import named, stat
@@ -15,6 +18,8 @@ from tfprof_polars.ingest.timeline.vocabulary import HostEvent, Stat
 IS_ALLOCATION = named(HostEvent.MEMORY_ALLOCATION)
 ALLOCATOR = pl.coalesce(stat(Stat.ALLOCATOR_NAME), stat(Stat.INDEX_ON_HOST), stat(Stat.DEVICE_ORDINAL))
 ALLOCATING_OP = stat(Stat.TF_OP).replace("(null)", None)
+_LAUNCHES_AT_ONCE = 1 << 20
+_MOST_SHARES = 16
 
 
 def allocated_by_ops(timeline: Timeline, spans: OpSpans) -> pl.Series:
@@ -26,29 +31,32 @@ def allocated_by_ops(timeline: Timeline, spans: OpSpans) -> pl.Series:
     events = timeline.placed(timeline.select(on(Role.HOST) & IS_ALLOCATION))
     if not len(events) or not len(spans.event):
         return pl.Series(dtype=pl.Int64).clear(len(spans.event))
-    names = pl.concat([timeline.kinds.select(ALLOCATING_OP).to_series(), spans.kinds["framework_op"]]).rank("dense")
-    allocation_names, op_names = names[: timeline.kinds.height], names[timeline.kinds.height :]
-    host_rows, gpu_rows = spans.rows_on(Runs.ON_HOST), spans.rows_on(Runs.ON_STREAMS)
-    gpu_rows = gpu_rows[spans.launch[gpu_rows] >= 0]
-    launches = pl.DataFrame(
-        {"op": op_names[spans.kind[gpu_rows]], "time": timeline.start[spans.launch[gpu_rows]], "gpu_row": gpu_rows}
-    )
-    is_on_gpu = timeline.of_kinds(is_device_allocator(ALLOCATOR), events)
-    allocations = pl.DataFrame(
-        {
-            "op": allocation_names[take(timeline.kind, events)],
-            "time": take(timeline.start, events),
-            "bytes": timeline.ints(Stat.REQUESTED_BYTES, events, 0),
-            "host_row": pl.Series(host_rows).gather(nullable(timeline.nearest(spans.event[host_rows])[events])),
-        }
-    ).with_columns(pl.when(is_on_gpu).then("op").alias("op"))
-    totals = (
-        allocations.sort("time")
-        .join_asof(launches.sort("time"), on="time", by="op", strategy="forward", check_sortedness=False)
-        .group_by(row=pl.coalesce("gpu_row", "host_row"))
-        .agg(pl.col("bytes").sum())
-        .drop_nulls()
-    )
-    allocated = np.full(len(spans.event), -1, np.int64)
-    allocated[totals["row"].to_numpy()] = totals["bytes"].to_numpy()
-    return nullable(allocated)
+    host_rows = spans.rows_on(Runs.ON_HOST)
+    row = follow(host_rows, take(timeline.nearest(take(spans.event, host_rows)), events))
+    for places, gpu_rows in _next_launches(timeline, spans, events):
+        row[places] = gpu_rows
+    owned = where(row >= 0)
+    allocated, is_known = np.zeros(len(spans.event), np.int64), np.zeros(len(spans.event), np.bool_)
+    np.add.at(allocated, row[owned], timeline.ints(Stat.REQUESTED_BYTES, take(events, owned), 0))
+    is_known[row[owned]] = True
+    return nullable(allocated, is_known & (allocated >= 0))
+
+
+def _next_launches(timeline: Timeline, spans: OpSpans, events: Indices) -> Iterator[tuple[Indices, Indices]]:
+    """For a few names of ops at a time: places in `events` of allocations on a GPU, and the op row that each is for."""
+    rows = spans.rows_on(Runs.ON_STREAMS)
+    rows = rows[take(spans.launch, rows) >= 0]
+    named = timeline.kinds.select(pl.when(is_device_allocator(ALLOCATOR)).then(ALLOCATING_OP)).to_series()
+    numbers = indices_of(pl.concat([named, spans.kinds["framework_op"]]).rank("dense"))
+    asking, launching = take(numbers, take(timeline.kind, events)), take(numbers[len(named) :], take(spans.kind, rows))
+    shares = min(len(rows) // _LAUNCHES_AT_ONCE + 1, _MOST_SHARES)
+    for share in range(shares if len(rows) else 0):
+        places, own = where((asking % shares == share) & (asking >= 0)), rows[launching % shares == share]
+        launch_times = take(timeline.start, take(spans.launch, own))
+        launches = table(op=take(numbers[len(named) :], take(spans.kind, own)), time=launch_times, row=own)
+        allocations = table(op=take(asking, places), time=take(timeline.start, take(events, places)), place=places)
+        found = allocations.sort("time").join_asof(
+            launches.sort("time"), on="time", by="op", strategy="forward", check_sortedness=False
+        )
+        found = found.drop_nulls("row")
+        yield indices_of(found["place"]), indices_of(found["row"])
