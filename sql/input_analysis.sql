@@ -27,6 +27,7 @@ walls AS (
         coalesce(sum(percent) FILTER (topic IN ('input_wait', 'host_to_device')), 0) AS wall_input,
         -- The profiler cannot tell a loader from the user's other code, or from time without events.
         coalesce(sum(percent) FILTER (topic IN ('user_code', 'unexplained')), 0) AS unseen,
+        coalesce(sum(percent) FILTER (topic = 'unexplained'), 0) AS unexplained,
         first(coalesce(cause, '') ORDER BY percent DESC) FILTER (topic IN ('user_code', 'unexplained')) AS unseen_cause
     FROM _losses
     GROUP BY profile_id
@@ -56,7 +57,8 @@ evidence AS (
         -- A step may wait for a batch that is ready but still on its way; then no stage is to blame.
         CASE WHEN stages_ms > (wait_ms * steps + between_ps / 1e9) / 4 THEN stage END AS slowest_stage,
         coalesce(enqueue_percent, transfer * span_ps / nullif(input_inside * span_ps / 100 + between_ps, 0)) AS transfer_share,
-        wall_input < 5 AND unseen >= CASE WHEN wall_input > 0 THEN 3 ELSE 5 END AS is_possible
+        -- Beside measured input, TensorBoard lets 3% of unexplained time suffice.
+        wall_input < 5 AND unseen >= 3 AND (wall_input + unseen >= 5 OR (wall_input > 0 AND unexplained >= 3)) AS is_possible
     FROM profiles
     LEFT JOIN shares USING (profile_id)
     LEFT JOIN spans USING (profile_id)

@@ -16,7 +16,7 @@ HOST_OP = ("host_compute", "conv", "framework_op")
 SENTENCES = {
     "the device computes for 86% of it": {COMPUTE: 86, LOADER: 14},
     "the device is idle for 16% of it, almost all in load_batch": {COMPUTE: 84, LOADER: 16},
-    "the device is idle for 60% of it, mostly with nothing recorded": {
+    "the device is idle for 60% of it, mostly unexplained": {
         COMPUTE: 40,
         ("other", None, None): 40,
         LOADER: 20,

@@ -111,7 +111,7 @@ def test_time_between_steps_is_reported():
     for step in range(4):
         thread.event("IteratorGetNextOp::DoCompute", 100 * step, 80).event("train", 100 * step + 80, 20, _r=1)
     (message,) = space.load().table("diagnostics")["message"]
-    assert message.startswith("80% of the wall time lies outside the steps' spans")
+    assert message.startswith("80% of the wall time lies outside the markers")
 
 
 def test_the_host_alone_keeps_the_pooled_breakdown():

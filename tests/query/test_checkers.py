@@ -167,6 +167,8 @@ STATEMENTS = {
     "unseen at 5": ({NOTHING: 2, USER: 3.01}, "Possibly input bound"),
     "unseen at 4": ({NOTHING: 4.9}, "Not input bound"),
     "some input, and unseen at 3": ({INPUT: 1, NOTHING: 3.01}, "Possibly input bound"),
+    "input and the user's code at 5": ({INPUT: 1.9, USER: 3.11}, "Possibly input bound"),
+    "input and the user's code at 4": ({INPUT: 1.8, USER: 3.11}, "Not input bound"),
     "some input, and unseen at 2": ({INPUT: 1, NOTHING: 2.9}, "Not input bound"),
 }
 

@@ -75,7 +75,7 @@ def compare(base: Engine, new: Engine, *, by_layer: bool = False, depth: int | N
     notes = [
         *(_step_notes(sides, steps, step) if per_step else [_NO_STEPS_FOR_LAYERS if by_layer else _NO_STEPS]),
         *[NAMING_HINTS["layer"]] * (by_layer and set(ops["name"]) == {unnamed("layer")}),
-        *[SLOWED_ALIKE] * slowed_alike(ops),
+        *[SLOWED_ALIKE] * (slowed_alike(ops) and not _mixes_step_sources(sides)),
         *["An export was made without the table ops, so ops are not compared."] * is_left_out,
         *["Some files were salvaged or unreadable, so the comparison is incomplete."] * (not is_intact),
     ]
@@ -149,10 +149,14 @@ def _step_notes(sides: list[Engine], steps: list[pl.DataFrame], step: pl.DataFra
         typical, mean = row["change_percent"], row["mean_change_percent"]
         if None not in (typical, mean) and abs((100 + mean) / (100 + typical) - 1) >= _NOTABLE_DISAGREEMENT:
             yield f"Counting the rare long steps{of_kind} that the method sets aside, the mean changed by {mean:+.0f}%."
-    if len({source for side in sides for source in side.table("steps")["source"].unique()}) > 1:
+    if _mixes_step_sources(sides):
         yield "Some steps are marked and some inferred, so they may not span the same work."
     if not all(side["is_period"].all() for side in steps):
         yield "Some runs have no periods, so their steps' spans are compared, without the time between them."
+
+
+def _mixes_step_sources(sides: list[Engine]) -> bool:
+    return len({source for side in sides for source in side.table("steps")["source"].unique()}) > 1
 
 
 def _mean_change(steps: list[pl.DataFrame]) -> float | None:
@@ -173,5 +177,6 @@ def slowed_alike(ops: pl.DataFrame) -> bool:
         return False
     growth = (pl.col("new_ms") / base).log()
     is_alike = (growth - growth.median()).abs() <= growth.median() / 2
-    time_share = pl.col("new_ms").filter(is_alike).sum() / pl.col("new_ms").sum()
+    added_ms = ops.filter(base.is_null())["new_ms"].sum()
+    time_share = pl.col("new_ms").filter(is_alike).sum() / (pl.col("new_ms").sum() + added_ms)
     return bool(notable.select((growth.median() > 0.05) & (is_alike.mean() >= 0.8) & (time_share >= 0.8)).item())

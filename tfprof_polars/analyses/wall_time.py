@@ -149,7 +149,7 @@ def _largest(causes: pl.DataFrame) -> str:
     elif cause:
         what, share = f"in {cause}", share * top["cause_share"]
     elif top["category"] == "other":
-        what = "with nothing recorded" if top["origin"] is None else "in the runtime's own waits"
+        what = "unexplained" if top["origin"] is None else "in the runtime's own waits"
     else:
         what = "in many small pieces of host work"
     return f"{'almost all' if share >= 0.85 else 'mostly' if share >= 0.5 else 'above all'} {what}"

@@ -36,7 +36,9 @@ def print_matches(out: Console, ops: pl.DataFrame, name: str) -> None:
         ],
     )
     cut = f"{ops.height - shown.height:,} more. " * (ops.height > shown.height)
-    note(out, f"{cut}Give one whole name; --module, --run and --device narrow further.")
+    is_one_name = ops["name"].n_unique() == 1
+    hint = "Choose one with" if is_one_name else "Give one whole name, and narrow further with"
+    note(out, f"{cut}{hint} --module, --run or --device.")
 
 
 def print_explanation(out: Console, explanation: Explanation) -> None:

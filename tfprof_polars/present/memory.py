@@ -14,7 +14,8 @@ from tfprof_polars.present.text import show_bytes, show_count, show_percent
 
 NOTHING_RECORDED = (
     "Memory use is unknown: the file has neither XLA's buffer assignment for a module that ran, nor an allocator's "
-    "events. JAX and TensorFlow write them into an .xplane.pb; PyTorch needs profile_memory=True."
+    "events. JAX writes the first into an .xplane.pb, TensorFlow the second for an accelerator, and PyTorch needs "
+    "profile_memory=True."
 )
 _SPACES = {0: "", 5: ", host memory"}
 _MOST_OTHERS = 5
@@ -64,7 +65,7 @@ def _title(pool: dict[str, Any]) -> str:
 def _tables(pool: pl.DataFrame, depth: int | None, top: int) -> Iterator[Table]:
     for by in ("kind", "layer"):
         rows = shares(pool, by, depth)
-        if by == "kind" or set(rows["name"]) - {unnamed(by), UNSEEN}:
+        if set(rows["name"]) - {unnamed(by), *[UNSEEN] * (by == "layer")}:
             shown = rows.head(top) if top else rows
             columns = [numbers("size", shown["bytes"], show_bytes), numbers("share", shown["percent"], show_percent)]
             yield Table([names(by, shown["name"]), *columns], _rest(rows[shown.height :]))

@@ -36,6 +36,8 @@ def print_ops(out: Console, ranking: pl.DataFrame, by: str, top: int) -> None:
         if (rest := rows[shown.height :]).height:
             share = show_percent(float(rest["percent"].sum()))
             note(out, f"{rest.height:,} more, {share} together. --top 0 shows all.")
+        if IDLE in shown["name"] and rows["side"][0] == "host":
+            note(out, "Threads add up here, IDLE too. tfprof time divides the wall time.")
         if by in GROUPINGS:
             _print_gaps(out, shown)
     if hint := missing_names(ranking, by):

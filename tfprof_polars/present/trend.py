@@ -49,7 +49,7 @@ def series_facts(runs: pl.DataFrame, changes: pl.DataFrame) -> str:
     facts = [
         f"{plural(runs.height, 'run')} up to {runs['captured_at'][-1]:%Y-%m-%d}",
         f"now {show_ms(runs['level_ms'][-1])} a step",
-        plural(changes.height, "change") if changes.height else "no change",
+        plural(changes.height, "change") if changes.height else "no change found",
         *[plural(outliers, "outlier")] * bool(outliers),
     ]
     return ", ".join(facts)

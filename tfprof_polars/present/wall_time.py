@@ -22,9 +22,11 @@ def lead_sentence(wall_time: WallTime) -> str:
         return "The time of a step is unknown: there is no complete step."
     times = f"{show_ms(kinds['mean_ms'][0])} a step"
     if kinds.height > 1:
-        times = ", ".join(f"{show_ms(ms)} a {kind} step" for kind, ms in kinds.head(3).select("kind", "mean_ms").rows())
+        times = ", ".join(
+            f"{show_ms(ms)} each {kind} step" for kind, ms in kinds.head(3).select("kind", "mean_ms").rows()
+        )
     if not kinds["has_periods"].any():
-        return f"{times}, not counting any time between steps."
+        return f"{times} within the markers. The wall time is unknown, since no step here has a period."
     doing = what_it_does(wall_time.pooled_causes(), wall_time.stragglers)
     return (
         f"{times}; {doing.replace(' of it', ' of the time') if kinds.height > 1 else doing}." if doing else f"{times}."

@@ -20,6 +20,15 @@ def test_the_last_step_has_a_period_only_where_gaps_do_not_matter(span, last):
     assert periods(marked((0, span), (100, span), (200, span)).load()) == [100, 100, last]
 
 
+@pytest.mark.parametrize(
+    ("steps", "saving", "is_said"), [(3, 151, True), (3, 149, False), (21, 251, True), (21, 249, False)]
+)
+def test_long_work_after_the_last_step_is_pointed_out(steps, saving, is_said):
+    space = marked(*((100 * step, 50) for step in range(steps)))
+    space.planes["/host:CPU"].lines[0].event("save", 100 * steps - 50, saving)
+    assert ("time_after_steps" in space.load().table("diagnostics")["code"]) == is_said
+
+
 def test_a_period_lasts_until_its_own_device_work_ends():
     program = GpuProgram()
     for step in range(3):

@@ -19,8 +19,8 @@ class Keras(Framework):
         "launch": "Pass jit_compile=True to compile(), or use a larger batch.",
         "compile": "If it recurs, keep the batches' shapes fixed (drop_remainder=True); if it is warm-up, skip it "
         "with --steps.",
-        "unexplained": "In fit, that is as a rule callbacks or a Python generator. Record with python_tracer_level=1 "
-        "to see which.",
+        "unexplained": "In fit, that is as a rule callbacks or a Python generator. To see which, record with "
+        "tf.profiler.experimental.Profile and ProfilerOptions(python_tracer_level=1).",
         "eager": "Compile the model without run_eagerly.",
     }
 

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
+from tfprof_polars.columns.gathering import take
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.backends import backend_of, backends
 from tfprof_polars.ingest.frameworks import remedy
+from tfprof_polars.ingest.frameworks.base import Meaning
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.steps.marked import Steps
@@ -18,11 +21,13 @@ from tfprof_polars.model.diagnostics import Diagnostic, bad_times, diagnostic_ro
 
 _DROPPED = r"(?i)dropped|too many events|limit exceeded|buffers? (is |was )?full"
 _NOTABLE_SHARE = 0.2
+_NOTABLE_TAIL = 0.1
 
 
 def _diagnostics(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
     of_file = _of_file(trace.recording, trace.timeline, trace.type_stats)
-    yield diagnostic_rows([*trace.notes, *of_file, *_of_steps(trace.spans, trace.steps, trace.host.framework)])
+    of_steps = _of_steps(trace.spans, trace.steps, trace.host.framework)
+    yield diagnostic_rows([*trace.notes, *of_file, *of_steps, *_time_after(trace)])
 
 
 def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame) -> Iterator[Diagnostic]:
@@ -78,8 +83,30 @@ def _of_steps(spans: OpSpans, steps: Steps, framework: str | None) -> Iterator[D
 def _time_between(steps: pl.DataFrame) -> Iterator[Diagnostic]:
     span, period = steps.drop_nulls("period_ps").select(pl.col("duration_ps", "period_ps").sum()).row(0)
     if period - span > _NOTABLE_SHARE * period:
-        share = f"{100 * (period - span) / period:.0f}% of the wall time lies outside the steps' spans"
-        yield Diagnostic("time_between_steps", "info", f"{share}. Periods count it; duration_ps and mean_ms do not.")
+        message = (
+            f"{100 * (period - span) / period:.0f}% of the wall time lies outside the markers, as is usual where the "
+            "host runs ahead or works between them. Periods count it; in SQL, use period_ms and not mean_ms."
+        )
+        yield Diagnostic("time_between_steps", "info", message)
+
+
+def _time_after(trace: Trace) -> Iterator[Diagnostic]:
+    """A checkpoint or an evaluation often follows the last step, which then has no period."""
+    steps, timeline = trace.steps.table, trace.timeline
+    if not steps["period_ps"].count() or steps["period_ps"][-1] is not None or not steps["is_complete"][-1]:
+        return
+    last = steps.row(-1, named=True)
+    work = timeline.select(np.isin(trace.host.meaning, [Meaning.USER, Meaning.UNKNOWN, Meaning.OP]))
+    work = work[take(timeline.start, work) >= last["start_ps"]]
+    work = work[trace.host.is_program_line[timeline.line[work]]]
+    after = int(timeline.end(work).max(initial=0)) - last["period_start_ps"]
+    mean, total = steps.select(mean=pl.col("period_ps").mean(), total=pl.col("period_ps").sum()).row(0)
+    if after - mean > max(mean, _NOTABLE_TAIL * total):
+        message = (
+            f"The last step and the work after it take {after / 1e9:,.0f} ms, which no period includes. If such work "
+            f"recurs, a step really costs {(total + after) / (total / mean + 1) / 1e9:,.1f} ms; record one step more."
+        )
+        yield Diagnostic("time_after_steps", "warning", message)
 
 
 BUILDERS: dict[str, Builder] = {"diagnostics": _diagnostics}

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tfprof_polars.ingest.backends.collectives import KINDS
 from tfprof_polars.ingest.backends.pytorch.tensors import Inputs, element
 from tfprof_polars.ingest.timeline.kinds import stat
 from tfprof_polars.ingest.timeline.kineto_names import Arg
@@ -11,11 +12,8 @@ from tfprof_polars.ingest.timeline.kineto_names import Arg
 _COLUMNS = pl.Schema({"collective_kind": pl.String, "group_size": pl.Int64, "collective_bytes": pl.Int64})
 # What stands for each kind in the names of calls and kernels, in lower case and without underscores.
 _KINDS = {
-    "reducescatter": "reduce-scatter",
-    "allreduce": "all-reduce",
+    **{kind.replace("-", ""): kind for kind in KINDS},
     "crossdevicereduce": "all-reduce",
-    "allgather": "all-gather",
-    "alltoall": "all-to-all",
     "broadcast": "collective-broadcast",
     "send": "collective-permute",
     "recv": "collective-permute",
