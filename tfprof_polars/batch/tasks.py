@@ -25,8 +25,8 @@ from tfprof_polars.store.profile_writer import commit_profile
 
 Source = Capture | StoredProfile | Profile
 
-_TASK_PROFILES = 12
-_TASK_BYTES = 16 << 20
+_TASK_PROFILES = 36
+_TASK_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
 from tfprof_polars.ingest.timeline import clock
 from tfprof_polars.ingest.timeline.timeline import Timeline
-from tfprof_polars.ingest.trace import Trace
+from tfprof_polars.ingest.trace import Trace, batch_slices
 
 _FRAMEWORKS = ("jax", "jaxlib", "tensorflow", "tf", "libtpu")
 
@@ -40,7 +40,8 @@ def _duration(timeline: Timeline) -> int | None:
     if not timeline.are_all_placed:
         is_placed = timeline.flaws & clock.NO_START == 0
         start, duration = start[is_placed], duration[is_placed]
-    return int((start + duration).max() - start.min()) if len(start) else None
+    ends = (int((start[rows] + duration[rows]).max()) for rows in batch_slices(len(start)))
+    return max(ends) - int(start.min()) if len(start) else None
 
 
 BUILDERS: dict[str, Builder] = {"profiles": _profiles}
