@@ -10,6 +10,7 @@ import polars as pl
 
 import tfprof_polars as tp
 from tfprof_polars.columns.series import as_codes
+from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.query import catalog
 from tfprof_polars.query.connection import connect
 
@@ -31,6 +32,8 @@ FLOORS = {
 def repeated_tables(path: str, rows: int) -> dict[str, pl.DataFrame]:
     profiles = tp.load(path)
     tables = {name: profiles.table(name) for name in ("profiles", "node_records", "ops", "steps")}
+    read = {column for twin in TWINS.values() for column in twin.columns or ()} | {"start_ps", "step_id", "kernel"}
+    tables["ops"] = tables["ops"].select(name for name in tables["ops"].columns if name in read)
     period = {"start_ps": tables["profiles"]["duration_ps"][0], "step_id": tables["steps"].height}
     copies = range(-(-rows // tables["ops"].height))
     for name in ("ops", "steps"):
@@ -58,7 +61,7 @@ def main() -> None:
         for name, (source, aggregate, query) in jobs.items():
             ways = {
                 "Polars": aggregate(tables[source].lazy()).collect,
-                "Polars on Enums": aggregate(coded[source].lazy()).collect,
+                "Polars on codes": aggregate(coded[source].lazy()).collect,
                 "DuckDB": partial(lambda query: connection.sql(query).fetchall(), query),
             }
             seconds = {way: statistics.median(timeit.repeat(run, number=1, repeat=5)) for way, run in ways.items()}

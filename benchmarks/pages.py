@@ -22,6 +22,7 @@ def seconds_until_ready(page_path: Path) -> float:
         options = ["--no-first-run", *(f"--disable-{one}" for one in QUIET)]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
         page = browser.new_page(viewport={"width": 1280, "height": 1000})
+        page.wait_for_timeout(2000)  # The browser is still starting, which is no cost of the page.
         page.goto(page_path.as_uri())
         return page.evaluate(WHEN_READY)
 

@@ -87,7 +87,7 @@ def load(
     """Open profile files, folders, globs, URLs, exports, or the bytes of an XSpace.
 
     `run` is a glob on run names, and `latest` keeps the newest run. `device` keeps one device, and `steps` a slice of
-    each profile's steps. `salvage` reads the whole planes of a truncated file. `rules` is a TOML file that puts
+    each profile's steps. `salvage` reads what is whole of a truncated file. `rules` is a TOML file that puts
     ops into categories by name. If only some sources fail, they are warned of
     and listed in the table `failures`; if all do, ProfileError is raised.
     """

@@ -6,7 +6,7 @@ import polars as pl
 
 from tfprof_polars.engine.engine import Engine
 
-_MOST_BARS = 400
+_MOST_BARS = 150
 _MOST_CAUSES = 4  # Of each category in a bar.
 _PLACED = f"""
     WITH placed AS (

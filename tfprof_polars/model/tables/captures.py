@@ -15,7 +15,7 @@ TABLES = {
         device_type=text("The accelerator's model, as far as the file tells it."),
         device_count=integer("The accelerators in the file, idle ones too."),
         framework_versions=text("Such as `jax 0.10.2, jaxlib 0.10.2`, where the file has them."),
-        is_salvaged=flag("Whether the file was cut short and only its whole planes were read."),
+        is_salvaged=flag("Whether the file was cut short and only what was whole was read."),
         fingerprint=text("Changes when the file does."),
         framework=text("`jax`, `keras`, `tensorflow` or `pytorch`, as far as its events tell."),
     ),
