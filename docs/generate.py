@@ -38,7 +38,7 @@ COMMANDS_INTRODUCTION = """\
 options that narrow it.
 
 Results go to stdout, and warnings and errors to stderr. On a terminal, a command shows progress after two seconds.
- A table fits the terminal and says what it cut; the
+A table fits the terminal and says what it cut; the
 other formats keep every row and name. JSON is an array of row objects. In CSV, text that starts with `=`, `+`, `-` or
 `@` gets a leading apostrophe, so that a spreadsheet does not run it. Control characters are always shown as escapes.
 

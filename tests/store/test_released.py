@@ -141,3 +141,14 @@ def test_a_duckdb_file_that_was_tampered_with_gives_a_message(tfprof, tmp_path, 
     for command in (("summary", path), ("export", capture(tmp_path / "logs", "a", 1), "-o", path)):
         assert tfprof(*command).code == 1
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [format_1.SUMMARIES, [name for name in TABLES if name in format_1.COLUMNS and not name.startswith("event")]],
+    ids=["summaries", "tables"],
+)
+def test_a_list_of_tables_that_served_the_release_still_serves_its_commands(tfprof, tmp_path, tables):
+    assert tfprof("export", DATA / "jax-train", "-o", tmp_path / "lake", "--tables", ",".join(tables)).code == 0
+    for command in ("summary", "advise", "input"):
+        assert tfprof(command, tmp_path / "lake").code == 0

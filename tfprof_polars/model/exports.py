@@ -12,9 +12,12 @@ EXPORTABLE = (*TABLES, *SUMMARY_VIEWS)
 ALWAYS_EXPORTED = ("profiles", "diagnostics", "labels", "failures")
 # With the summary views, these are what `--tables summaries` stands for.
 STEP_TABLES = ("steps", "step_breakdown", "device_step_breakdown")
+# An export that has one of these has its companions too. Commands for which it once sufficed now need those.
 COMPANIONS = {
-    "step_breakdown": "wall_time"
-}  # An export that has the first has the second, which commands need with it.
+    "step_breakdown": ("wall_time",),
+    "ops": ("collective_calls", "program_runs"),
+    "op_metrics": ("collective_metrics",),
+}
 
 # Every view that reads one of these tables or columns does without it, so its absence keeps none from being made again.
 OPTIONAL = ("wall_summary", "input_after_ps", "label", "parallelism")

@@ -89,7 +89,7 @@ class Manifest:
             *self.choice,
             *((*STEP_TABLES, *SUMMARY_VIEWS) if _SUMMARIES in self.choice else ()),
         }
-        chosen |= {companion for table, companion in COMPANIONS.items() if table in chosen}
+        chosen |= {companion for table in chosen for companion in COMPANIONS.get(table, ())}
         return tuple(name for name in EXPORTABLE if name in chosen or _ALL in chosen)
 
     @property
