@@ -90,7 +90,7 @@ def test_many_steps_and_events_are_pooled_and_the_page_says_so(tfprof, tmp_path)
     for place in range(20_000):
         thread.event("tiny", place, 0.5)
     page = report(tfprof, tmp_path, space.write(tmp_path / "h.xplane.pb"))
-    assert "mean period of 3 steps" in page.text
+    assert "mean period of 8 steps" in page.text
     assert "too small to see are merged" in page.text
     slowest = [data for data in page.data if "spans" in data][1]
     assert len(slowest["spans"]) < 13_000
