@@ -8,8 +8,6 @@ from tfprof_polars.columns.series import with_own_numbers
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError
 
-READS = ("op_metrics",)
-
 _OPS_AT_ONCE = 1 << 18
 
 

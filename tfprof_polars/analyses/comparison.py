@@ -12,7 +12,7 @@ from tfprof_polars.analyses.layers import NAMING_HINTS, unnamed
 from tfprof_polars.analyses.statistics import LEAST_SAMPLES, TOO_LITTLE_DATA, contrast, estimate, judge, spread_stalls
 from tfprof_polars.engine.engine import Engine
 
-READS = ("_slowest_hosts", "_run_wall_time", "_pooled_ops", *by_runs.READS)
+READS = ("_slowest_hosts", "_run_wall_time", "_pooled_ops")
 SLOWED_ALIKE = "Nearly all ops slowed alike. That looks like the machine, not the program."
 
 _ALL_STEPS = "step"

@@ -50,8 +50,8 @@ def with_keys(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
 
 def in_every_step(times: pl.DataFrame, steps: pl.DataFrame, keys: pl.Series | None = None) -> pl.DataFrame:
     """A step in which something did not happen spent nothing on it."""
-    sums = plain(times.group_by("key", "run", "place").agg(pl.col("ms").sum()))
-    grid = plain((sums["key"] if keys is None else keys).unique().to_frame("key"))
+    sums = _sums(times)
+    grid = (sums["key"] if keys is None else keys).unique().to_frame("key")
     grid = grid.join(steps.select("run", "place"), how="cross")
     return grid.join(sums, on=["key", "run", "place"], how="left").fill_null(0)
 
@@ -111,10 +111,11 @@ def by_keys(times: list[pl.DataFrame], steps: list[pl.DataFrame] | None) -> Iter
     shares = sum(counts) // _SAMPLES_AT_ONCE + 1
     for share in range(shares):
         some = [rows.filter(pl.col("key") % shares == share) for rows in times]
-        if steps:
-            yield list(map(in_every_step, some, steps))
-        else:
-            yield [plain(rows.group_by("key", "run", "place").agg(pl.col("ms").sum())) for rows in some]
+        yield list(map(in_every_step, some, steps) if steps else map(_sums, some))
+
+
+def _sums(times: pl.DataFrame) -> pl.DataFrame:
+    return plain(times.group_by("key", "run", "place").agg(pl.col("ms").sum()))
 
 
 def _match(base: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:

@@ -112,7 +112,8 @@ def what_it_does(causes: pl.DataFrame, stragglers: pl.DataFrame) -> str | None:
     """For the pooled causes of one run, such as "the device is idle for 93% of it, almost all in load_batch"."""
     if causes.is_empty() or (causes["origin"] == "span").any():
         return None
-    for late in stragglers.head(1).filter(pl.col("lost_percent") >= _NOTABLE_LOSS_PERCENT).iter_rows(named=True):
+    if stragglers.height and (stragglers["lost_percent"][0] or 0) >= _NOTABLE_LOSS_PERCENT:
+        late = stragglers.row(0, named=True)
         return f"the others wait for {worker_name(late)} during {late['lost_percent']:.0f}% of it"
     origin = pl.col("origin").fill_null("")
     has_device = (causes["origin"] == "device_op").any()

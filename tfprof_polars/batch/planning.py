@@ -162,4 +162,4 @@ def _carried(source: StoredProfile, tables: Sequence[str]) -> Edition:
         for name in tables
     }
     version = min(edition.rules_version, RULES_VERSION)
-    return replace(edition, rules_version=version, columns={name: own for name, own in columns.items() if own}, code="")
+    return replace(edition, rules_version=version, columns={name: own for name, own in columns.items() if own})

@@ -25,6 +25,11 @@ def where(mask: Mask) -> Indices:
     return rows
 
 
+def rows_within(numbers: Indices, wanted: range | None) -> slice | Indices:
+    """The rows whose number is in the range; all without one."""
+    return slice(None) if wanted is None else where((numbers >= wanted.start) & (numbers < wanted.stop))
+
+
 def unset(count: int) -> Indices:
     return np.full(count, NONE, np.int32)
 

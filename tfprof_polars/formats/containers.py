@@ -18,7 +18,7 @@ import numpy as np
 
 from tfprof_polars.columns.arrays import Flags
 from tfprof_polars.errors import ProfileError
-from tfprof_polars.formats.sniff import GZIP_MAGIC
+from tfprof_polars.formats.sniff import GZIP_MAGIC, read_head
 from tfprof_polars.model import limits
 
 _BLOCK_BYTES = 1 << 20
@@ -98,6 +98,11 @@ def stream_of(file: InputFile) -> Iterator[Stream]:
             yield Stream(opened)
     finally:
         file.check_unchanged()  # If it changed, that is the cause of any damage too.
+
+
+def head_of(file: InputFile) -> bytes:
+    with file.open() as opened:
+        return read_head(opened)
 
 
 def contents_of(file: InputFile) -> Contents:

@@ -10,7 +10,6 @@ from tfprof_polars.columns.arrays import Array, Indices, Longs
 from tfprof_polars.columns.series import indices_of
 from tfprof_polars.formats.projection import Projection, RawEvents
 from tfprof_polars.formats.recording import Recording
-from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.formats.wire.messages import Messages
 from tfprof_polars.model import limits
 
@@ -55,7 +54,7 @@ class MergedPlanes(Recording):
             kind=raw.kind[order],
             offset_ps=(raw.offset_ps + lags)[order],
             duration_ps=raw.duration_ps[order],
-            own={name: Packed.of(self._moved(stat.whole())) for name, stat in raw.own.items()},
+            own={name: stat.moved(self._place) for name, stat in raw.own.items()},
             kinds=raw.kinds.with_columns(line_group=own_groups["group"][raw.kinds["line_group"]]),
         )
 
@@ -83,11 +82,6 @@ class MergedPlanes(Recording):
 
     def warnings(self) -> list[str]:
         return self._whole.warnings()
-
-    def _moved(self, stat: Sparse) -> Sparse:
-        events = self._place[stat.events]
-        order = np.argsort(events, kind="stable")
-        return Sparse(events[order], stat.values[order])
 
 
 def _merged(rows: pl.DataFrame, keys: list[str]) -> tuple[pl.DataFrame, Indices]:

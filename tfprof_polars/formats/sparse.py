@@ -65,6 +65,13 @@ class Packed:
     def whole(self) -> Sparse:
         return _unpacked(self._parts)
 
+    def moved(self, event_at: Indices) -> Self:
+        """For events that were put in another order. `event_at` holds the new number of each."""
+        events, values = self.whole()
+        events = event_at[events]
+        ascending = np.argsort(events, kind="stable")
+        return self.of(Sparse(events[ascending], values[ascending]))
+
     def around(self, events: Indices) -> Sparse:
         """The rows of these events, and some others."""
         if not self._parts or not len(events):

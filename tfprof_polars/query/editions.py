@@ -32,12 +32,11 @@ class Edition:
 
     rules_version: int
     columns: Mapping[str, Sequence[str]]  # Of each table and summary that was stored.
-    code: str = ""  # A digest of the SQL that made the summaries.
     rules: Rules = ()
 
     @classmethod
     def of_today(cls, tables: Sequence[str], rules: Rules) -> Self:
-        return cls(RULES_VERSION, {name: _columns_of(name) for name in tables}, _code(), rules)
+        return cls(RULES_VERSION, {name: _columns_of(name) for name in tables}, rules)
 
     @cached_property
     def key(self) -> str:
@@ -80,12 +79,6 @@ def _summary_types() -> dict[str, dict[str, str]]:
                 connection.execute(f"DROP VIEW {name}; CREATE TABLE {name} ({columns})").complete()
         relations = {name: connection.table(name) for name in SUMMARY_VIEWS}
         return {name: dict(zip(one.columns, map(str, one.types), strict=True)) for name, one in relations.items()}
-
-
-@cache
-def _code() -> str:
-    names = catalog.in_creation_order([*TABLES, *SUMMARY_VIEWS])
-    return _digest({name: list(TABLES[name].columns) if name in TABLES else catalog.views()[name] for name in names})
 
 
 def _digest(value: object) -> str:

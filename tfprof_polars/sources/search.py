@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from tfprof_polars.errors import ProfileError, TfprofError
-from tfprof_polars.formats.containers import naming
-from tfprof_polars.formats.sniff import Format, detect, read_head
+from tfprof_polars.formats.containers import head_of, naming
+from tfprof_polars.formats.sniff import Format, detect
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.ingest.readers import Rank, Reader, candidate_by_name, reader_by_contents, reader_by_name
 from tfprof_polars.ingest.runs.reading import read_runs
@@ -143,7 +143,7 @@ class Findings:
 
     def _add_file(self, entry: Entry) -> None:
         file = entry.file()
-        found = detect(head := _head(file))
+        found = detect(head := head_of(file))
         if found is Format.DUCKDB:
             self.exports.append(entry.location)
         elif archives.is_archive(head):
@@ -186,7 +186,7 @@ class Findings:
             if reader_by_name(entry.name) or not (is_named_so or _MAYBE_NAME.search(entry.name)):
                 continue
             try:
-                found = detect(head := _head(file := entry.file()))
+                found = detect(head := head_of(file := entry.file()))
             except OSError as error:
                 if is_named_so and not is_quiet:
                     self._fail(entry.location, error.strerror or str(error))
@@ -235,17 +235,12 @@ class Findings:
         self.captures.setdefault(identity.profile_id, Capture(identity, place, tuple(runs), None, tuple(graphs)))
 
 
-def _head(file: File) -> bytes:
-    with file.open() as stream:
-        return read_head(stream)
-
-
 def _reader_of(entry: Entry) -> Reader | None:
     """By its name or, where the name only makes it possible, by its first bytes."""
     if reader := reader_by_name(entry.name):
         return reader
     with suppress(OSError):
-        if (reader := candidate_by_name(entry.name)) and reader.confirms and reader.confirms(_head(entry.file())):
+        if (reader := candidate_by_name(entry.name)) and reader.confirms and reader.confirms(head_of(entry.file())):
             return reader
     return None
 

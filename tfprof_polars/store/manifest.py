@@ -124,7 +124,7 @@ class Manifest:
 def _edition(fields: dict[str, Any]) -> Edition:
     columns = {table: list(_names(fields["columns"][table].split())) for table in _names(list(fields["columns"]))}
     rules = tuple((str(pattern), str(category)) for pattern, category in fields["rules"])
-    return Edition(int(fields["rules_version"]), columns, str(fields["code"]), rules)
+    return Edition(int(fields["rules_version"]), columns, rules)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

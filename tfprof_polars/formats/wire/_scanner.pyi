@@ -17,7 +17,7 @@ def varints(data: Flags, starts: Longs, ends: Longs, number: int, room: int) -> 
     """How many elements a repeated integer field has, packed or not; the first `room` of them; the message of each."""
 
 def cut(
-    data: Flags, starts: Longs, ends: Longs, tag: int, most: int, passed: Callable[[int, int], None] | None = None
+    data: Flags, starts: Longs, ends: Longs, tag: int, most: int, passed: Callable[[int, int], None]
 ) -> tuple[Longs, Longs]:
     """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag.
 

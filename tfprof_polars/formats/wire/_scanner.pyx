@@ -110,8 +110,7 @@ cdef enum:
     NOTABLE_BYTES = 1 << 16
 
 
-def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t most,
-        passed=None):
+def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t most, passed):
     cdef vector[int64_t] pieces, others
     cdef Cursor base = &data[0], at, end, piece, field_start
     cdef Field field
@@ -133,7 +132,7 @@ def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] e
                         add_range(others, message, field_start - base, at - base, 0)
                 if found:
                     add_range(pieces, message, piece - base, at - base, found)
-                if at - piece >= NOTABLE_BYTES and passed is not None:
+                if at - piece >= NOTABLE_BYTES:
                     with gil:
                         passed(piece - base, at - base)
     return np.array(pieces, np.int64).reshape(-1, 4), np.array(others, np.int64).reshape(-1, 4)

@@ -46,14 +46,15 @@ def _next_launches(timeline: Timeline, spans: OpSpans, events: Indices) -> Itera
     """For a few names of ops at a time: places in `events` of allocations on a GPU, and the op row that each is for."""
     rows = spans.rows_on(Runs.ON_STREAMS)
     rows = rows[take(spans.launch, rows) >= 0]
-    named = timeline.kinds.select(pl.when(is_device_allocator(ALLOCATOR)).then(ALLOCATING_OP)).to_series()
-    numbers = indices_of(pl.concat([named, spans.kinds["framework_op"]]).rank("dense"))
-    asking, launching = take(numbers, take(timeline.kind, events)), take(numbers[len(named) :], take(spans.kind, rows))
+    for_ops = timeline.kinds.select(pl.when(is_device_allocator(ALLOCATOR)).then(ALLOCATING_OP)).to_series()
+    numbers = indices_of(pl.concat([for_ops, spans.kinds["framework_op"]]).rank("dense"))
+    asking = take(numbers, take(timeline.kind, events))
+    launching = take(numbers[len(for_ops) :], take(spans.kind, rows))
     shares = min(len(rows) // _LAUNCHES_AT_ONCE + 1, _MOST_SHARES)
     for share in range(shares if len(rows) else 0):
-        places, own = where((asking % shares == share) & (asking >= 0)), rows[launching % shares == share]
-        launch_times = take(timeline.start, take(spans.launch, own))
-        launches = table(op=take(numbers[len(named) :], take(spans.kind, own)), time=launch_times, row=own)
+        places, own = where((asking % shares == share) & (asking >= 0)), where(launching % shares == share)
+        launch_times = take(timeline.start, take(spans.launch, take(rows, own)))
+        launches = table(op=take(launching, own), time=launch_times, row=take(rows, own))
         allocations = table(op=take(asking, places), time=take(timeline.start, take(events, places)), place=places)
         found = allocations.sort("time").join_asof(
             launches.sort("time"), on="time", by="op", strategy="forward", check_sortedness=False

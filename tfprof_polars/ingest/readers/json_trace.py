@@ -4,7 +4,7 @@ import re
 
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats import sniff
-from tfprof_polars.formats.containers import InputFile, stream_of
+from tfprof_polars.formats.containers import InputFile, head_of, stream_of
 from tfprof_polars.formats.json_trace import read_document
 from tfprof_polars.formats.json_trace.document import Document, Fault, Field
 from tfprof_polars.formats.json_trace.events import TraceEvents
@@ -77,8 +77,7 @@ def _is_trace(head: bytes) -> bool:
 
 def _members(file: InputFile) -> bytes:
     """Where a trace's job is named: at its start or, once some tool has reordered its keys, perhaps at its end."""
-    with file.open() as opened:
-        head = sniff.read_head(opened)
+    head = head_of(file)
     if _JOB in head or re.search(_TRACERS_ORDER, head) or not re.search(_SIGNS, head):
         return head
     tail = b""

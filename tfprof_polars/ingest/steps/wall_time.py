@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Indices, Longs, where
+from tfprof_polars.columns.arrays import Indices, Longs, rows_within, where
 from tfprof_polars.columns.gathering import take, tally
 from tfprof_polars.columns.overlays import Claimants, Claims, Track, add_up_overlaid, overlay
 from tfprof_polars.columns.series import as_codes, indices_of, positions, table
@@ -71,7 +71,7 @@ class WallTime(NamedTuple):
         names = step_kinds.fill_null("step")
         kind, distinct_names = indices_of(names.rank("dense")) - 1, names.unique().sort()
         for device, (step, label, time) in self.by_device.items():
-            rows = slice(None) if step_ids is None else where((step >= step_ids.start) & (step < step_ids.stop))
+            rows = rows_within(step, step_ids)
             each = table(kind=take(kind, step[rows]), label=label[rows], time_ps=time[rows])
             sums = each.group_by("kind", "label").agg(pl.col("time_ps").sum())
             described = self.causes[sums["label"]]
@@ -119,8 +119,8 @@ class PeriodDivider:
             return
         rows = sum(len(one.rows) for one in (*self._host, *self._devices.values()))
         count = min(rows // _STRETCH_ROWS + 1, len(self._step_ids), _MOST_STRETCHES)
-        stretches = zip(np.array_split(self._step_ids, count), np.array_split(self._edges, count), strict=True)
-        edges = np.array([*(own[0, 0] for own in np.array_split(self._edges, count)), self._edges[-1, 1]])
+        stretches = list(zip(np.array_split(self._step_ids, count), np.array_split(self._edges, count), strict=True))
+        edges = np.array([*(own_edges[0, 0] for _, own_edges in stretches), self._edges[-1, 1]])
         on_host = [one.by_stretch(edges) for one in self._host]
         on_devices = {device: one.by_stretch(edges) for device, one in self._devices.items()}
         for step_ids, own_edges in stretches:

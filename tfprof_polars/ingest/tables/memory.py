@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Indices, union, unset, where
+from tfprof_polars.columns.arrays import Indices, rows_within, union, unset, where
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.series import as_codes, nullable
 from tfprof_polars.ingest.ops.allocations import ALLOCATING_OP, ALLOCATOR, IS_ALLOCATION
@@ -56,7 +56,7 @@ def _memory_events(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
 def _memory_highs(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
     events, step = _find(trace.timeline), trace.steps.of_event
     if (ids := request.selection.step_ids(trace.steps.table.height)) is not None:
-        events = events[(step[events] >= ids.start) & (step[events] < ids.stop)]
+        events = events[rows_within(step[events], ids)]
     if len(events):
         yield from _describe(trace, [_find_highs(trace.timeline, events)], _OF_ALLOCATOR)
 

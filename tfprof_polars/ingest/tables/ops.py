@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tfprof_polars.columns.arrays import where
+from tfprof_polars.columns.arrays import rows_within
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
 from tfprof_polars.ingest.trace import Trace, batch_slices
@@ -16,8 +16,7 @@ def _ops(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
 
 def _op_sums(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
     ids = request.selection.step_ids(trace.steps.table.height)
-    step = trace.ops.step
-    yield trace.ops.sums(slice(None) if ids is None else where((step >= ids.start) & (step < ids.stop)))
+    yield trace.ops.sums(rows_within(trace.ops.step, ids))
 
 
 def _op_traffic(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:

@@ -144,14 +144,8 @@ class Timeline:
             column[rows] = column[sources]
         self.event_at = np.arange(len(self), dtype=np.int32)
         self.event_at[sources] = rows
-        for name, stat_in_file in self._own.items():
-            self._own[name] = Packed.of(_moved(stat_in_file.whole(), self.event_at))
-
-
-def _moved(own: Sparse, event_at: Indices) -> Sparse:
-    events = take(event_at, own.events)
-    ascending = np.argsort(events, kind="stable")
-    return Sparse(events[ascending], own.values[ascending])
+        for name, in_file in self._own.items():
+            self._own[name] = in_file.moved(self.event_at)
 
 
 def _add_name_stats(raw: RawEvents, name_stats: pl.DataFrame, projection: Projection) -> None:
