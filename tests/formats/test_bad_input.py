@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import pytest
 from builder import DATA, Space, field, graph, message, rows, training
@@ -101,22 +102,34 @@ def test_too_many_events_or_planes_are_refused(monkeypatch):
         training([1, 1]).load()
 
 
-@pytest.mark.parametrize("padding", [0, 5 << 20])
-def test_a_file_that_is_truncated_after_loading_still_answers(tmp_path, padding):
+def padded(path, padding):
     space = training([1])
     space.thread().event("padded", 0, 1, text="x" * padding)
-    path = space.write(tmp_path / "a.xplane.pb")
-    profiles = tp.load(path)
-    path.write_bytes(b"")
+    return space.write(path)
+
+
+@pytest.mark.parametrize("padding", [0, 5 << 20])
+def test_a_file_that_is_deleted_after_loading_still_answers(tmp_path, padding):
+    profiles = tp.load(path := padded(tmp_path / "a.xplane.pb", padding))
+    path.unlink()
     assert rows(profiles, "select length(str_value) from event_stats where name = 'text'") == [(padding,)]
+
+
+@pytest.mark.skipif(not wire.IS_COMPILED, reason="the plain decoder holds the whole file")
+@pytest.mark.parametrize("rewrite", [lambda _: b"", lambda old: old.replace(b"x", b"y")], ids=["shorter", "as long"])
+def test_a_large_file_that_is_overwritten_after_loading_costs_only_its_event_stats(tmp_path, rewrite):
+    os.utime(path := padded(tmp_path / "a.xplane.pb", 5 << 20), (1, 1))
+    profiles = tp.load(path)
+    path.write_bytes(rewrite(path.read_bytes()))
+    assert rows(profiles, "select duration_ps from steps") == [(1,)]
+    with pytest.raises(tp.ProfileError, match=r"a\.xplane\.pb: changed while it was being read"):
+        profiles.sql("select count(*) from event_stats")
 
 
 @pytest.mark.parametrize("padding", [0, 5 << 20])
 @pytest.mark.parametrize("new_contents", [b"", training([1, 2]).encode()], ids=["truncated", "rewritten"])
 def test_a_file_that_changes_while_it_is_read_is_an_error(tmp_path, monkeypatch, padding, new_contents):
-    space = training([1])
-    space.thread().event("padded", 0, 1, text="x" * padding)
-    path, read = space.write(tmp_path / "a.xplane.pb"), containers.Stream
+    path, read = padded(tmp_path / "a.xplane.pb", padding), containers.Stream
 
     def change_and_read(stream):
         path.write_bytes(new_contents)

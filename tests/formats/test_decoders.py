@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import tfprof_polars as tp
-from tfprof_polars.formats import wire
+from tfprof_polars.formats import containers, wire
 from tfprof_polars.formats.xspace.outline import Outline
 
 needs_scanner = pytest.mark.skipif(not wire.IS_COMPILED, reason="built without a compiler")
@@ -65,6 +65,37 @@ def both_ways(source, names):
 def test_decoders_agree_on_generated_profiles(data):
     for scanned, parsed in both_ways(data, (*RAW_TABLES, "ops", "steps", "diagnostics")):
         assert_frame_equal(scanned, parsed)
+
+
+def in_small_parts(patch, window):
+    """As a large file is read: from the disk, in many windows and pieces."""
+    patch.setattr(containers, "_LARGE_BYTES", 0)
+    for name, value in {"_WINDOW_BYTES": window, "_PIECE_EVENTS": 3, "_PIECE_BYTES": 40}.items():
+        patch.setattr(f"tfprof_polars.formats.xspace.survey.{name}", value)
+
+
+@needs_scanner
+@given(st.lists(planes(), min_size=1, max_size=2).map(b"".join), st.integers(21, 60))
+def test_decoders_agree_wherever_windows_and_pieces_end(tmp_path_factory, data, window):
+    (path := tmp_path_factory.mktemp("parts") / "a.xplane.pb").write_bytes(data)
+    with pytest.MonkeyPatch.context() as patch:
+        in_small_parts(patch, window)
+        for scanned, parsed in both_ways(path, RAW_TABLES):
+            assert_frame_equal(scanned, parsed)
+
+
+@needs_scanner
+@pytest.mark.parametrize("damage", [b"\x07", b"\x12\x7f", b"\xbb\x01\x08\x01", b"\xbc\x01", b"\x00\x00"])
+@pytest.mark.parametrize("place", ["plane", "line", "event", "name"])
+def test_damage_is_reported_at_its_byte_in_the_file(tmp_path, monkeypatch, place, damage):
+    in_small_parts(monkeypatch, 64)
+    mark, events = field(99, b"mark"), field(4, message((1, 1), (3, 5))) * 2000
+    damaged = mark + damage
+    last = {"plane": damaged, "line": field(3, events + damaged), "event": field(3, events + field(4, damaged))}
+    data = field(1, field(2, "/host:CPU") + field(3, events) + last.get(place, field(5, field(2, damaged))))
+    (tmp_path / "a.xplane.pb").write_bytes(data)
+    with pytest.raises(tp.ProfileError, match=f"is damaged at byte {data.index(mark) + len(mark):,}$"):
+        tp.load(tmp_path)
 
 
 @needs_scanner

@@ -75,6 +75,8 @@ def uppermost(
     with cython.nogil:
         for place in range(len(order) + 1):
             row = order[place] if place < len(order) else -1
+            if size and row >= 0 and end[row] <= end[heap[0]] and _outranks(heap[0], row, rank, began):
+                continue  # It is hidden throughout.
             while size and (row < 0 or at < start[row] or end[heap[0]] <= at):
                 top = heap[0]
                 until = end[top] if row < 0 else min(end[top], start[row])

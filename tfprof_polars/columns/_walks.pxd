@@ -43,8 +43,14 @@ cpdef void measure_reach(const int32_t[::1] parent, int32_t[::1] reach)
 @cython.locals(stack=int32_t[::1])
 cpdef void pair_brackets(const int32_t[::1] line, const uint8_t[::1] is_opening, int32_t[::1] closer)
 
-@cython.locals(head=int32_t[::1], chain=int32_t[::1], slot=int64_t, mask=int64_t)
-cpdef void first_equal(const int32_t[::1] space, const int64_t[::1] key, int64_t slots, int32_t[::1] first)
+@cython.locals(slot=int64_t, mask=int64_t)
+cpdef void first_equal(
+    const int32_t[::1] space, const int64_t[::1] key, int32_t[::1] head, int32_t[::1] chain, int32_t[::1] first)
+
+@cython.locals(mask=int64_t)
+cpdef void find_equal(
+    const int32_t[::1] space, const int64_t[::1] key, const int32_t[::1] head, const int32_t[::1] chain,
+    const int32_t[::1] wanted_space, const int64_t[::1] wanted_key, int32_t[::1] found)
 
 cpdef void chain_rows(const int32_t[::1] owner, int32_t[::1] head, int32_t[::1] following)
 

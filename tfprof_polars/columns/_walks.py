@@ -150,18 +150,16 @@ def pair_brackets(line: Indices, is_opening: Flags, closer: Indices) -> None:
                 closer[stack[depth]] = row
 
 
-def first_equal(space: Indices, key: Longs, slots: int, first: Indices) -> None:
-    """Give each row the first row with the same (space, key).
+def first_equal(space: Indices, key: Longs, head: Indices, chain: Indices, first: Indices) -> None:
+    """Give each row the first row with the same (space, key), and enter that in a hash table. `head` starts as -1.
 
     Keys are mostly counters, so the remainder as a hash keeps neighbours close in memory; that is what makes this
     several times faster than a general hash join.
     """
-    head = np.full(slots, -1, np.int32)
-    chain = np.empty(len(key), np.int32)
     mask = 0x3FFFFFFFFFFFFFFF
     with cython.nogil:
         for row in range(len(key)):
-            slot = ((key[row] & mask) + space[row]) % slots
+            slot = ((key[row] & mask) + space[row]) % len(head)
             other = head[slot]
             while other >= 0 and (key[other] != key[row] or space[other] != space[row]):
                 other = chain[other]
@@ -170,6 +168,19 @@ def first_equal(space: Indices, key: Longs, slots: int, first: Indices) -> None:
                 chain[row] = head[slot]
                 head[slot] = row
             first[row] = other
+
+
+def find_equal(
+    space: Indices, key: Longs, head: Indices, chain: Indices, wanted_space: Indices, wanted_key: Longs, found: Indices
+) -> None:
+    """Look each wanted (space, key) up in the table of `first_equal`. What it lacks gives -1."""
+    mask = 0x3FFFFFFFFFFFFFFF
+    with cython.nogil:
+        for row in range(len(wanted_key)):
+            other = head[((wanted_key[row] & mask) + wanted_space[row]) % len(head)]
+            while other >= 0 and (key[other] != wanted_key[row] or space[other] != wanted_space[row]):
+                other = chain[other]
+            found[row] = other
 
 
 def chain_rows(owner: Indices, head: Indices, following: Indices) -> None:

@@ -3,10 +3,25 @@
 import numpy as np
 
 from tfprof_polars.columns import _walks
-from tfprof_polars.columns.arrays import Array, Indices, Longs, where
+from tfprof_polars.columns.arrays import Array, Indices, Longs, unset, where
 from tfprof_polars.columns.gathering import take
 
 _MIXER = 0x2545F4914F6CDD1D  # Odd, so it keeps values distinct while it spreads them over the slots.
+
+
+class FirstRows:
+    """Finds the first row that has a (space, key). `own` holds that for each row itself."""
+
+    def __init__(self, space: Indices, key: Longs) -> None:
+        self._table = space, key, unset(len(key) | 1), np.empty(len(key), np.int32)
+        self.own: Indices = np.empty(len(key), np.int32)
+        _walks.first_equal(*self._table, self.own)
+
+    def find(self, space: Indices, key: Longs) -> Indices:
+        """-1 where no row has it."""
+        found = np.empty(len(key), np.int32)
+        _walks.find_equal(*self._table, space, key, found)
+        return found
 
 
 def distinct_rows(*columns: Array) -> tuple[Indices, Indices]:
@@ -14,8 +29,7 @@ def distinct_rows(*columns: Array) -> tuple[Indices, Indices]:
     count = len(columns[0])
     first = np.zeros(count, np.int32)
     for column in columns:
-        so_far, first = first, np.empty(count, np.int32)
-        _walks.first_equal(so_far, column.astype(np.int64) * _MIXER, count | 1, first)
+        first = FirstRows(first, column.astype(np.int64) * _MIXER).own
     is_first = first == np.arange(count, dtype=np.int32)
     return where(is_first), take(np.cumsum(is_first, dtype=np.int32) - 1, first)
 

@@ -34,7 +34,8 @@ class Claims(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        filled = [part for part in parts if len(part.start)] or parts
+        return filled[0] if len(filled) == 1 else cls(*map(np.concatenate, zip(*filled, strict=True)))
 
     def claimants(self) -> "Claimants":
         def claims(rows: Indices) -> Claims:

@@ -1,13 +1,8 @@
-"""A file's bytes as a stream or as one array, unpacked if they were gzipped.
-
-Large contents are mapped, so that the system can take back what has been read. What is mapped is a private copy:
-touching a mapping of the user's own file would kill the process if someone had truncated it meanwhile.
-"""
+"""A file's bytes as a stream or for reading at any place, unpacked if they were gzipped."""
 
 import errno
 import gzip
 import io
-import mmap
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -16,14 +11,13 @@ from typing import IO, NamedTuple, Protocol
 
 import numpy as np
 
-from tfprof_polars.columns.arrays import Flags
 from tfprof_polars.errors import ProfileError
+from tfprof_polars.formats.file_bytes import Bytes, FileBytes
 from tfprof_polars.formats.sniff import GZIP_MAGIC, read_head
 from tfprof_polars.model import limits
 
 _BLOCK_BYTES = 1 << 20
-_FOLIO_BYTES = 2 << 20  # Touching one byte may map this much around it again.
-_MAPPED_FROM_BYTES = 4 << 20  # A mapping holds a file descriptor, which a thousand small files would run out of.
+_LARGE_BYTES = 4 << 20  # A large file stays open, and a thousand small ones would run out of descriptors.
 
 
 class InputFile(Protocol):
@@ -38,7 +32,7 @@ class InputFile(Protocol):
 
 
 class Contents(NamedTuple):
-    data: Flags
+    data: Bytes
     is_cut: bool = False  # The gzip stream ended early.
 
 
@@ -66,6 +60,12 @@ class Stream:
         file.seek(0)
         self.head = b""  # The first block, once it has been read.
         self.is_cut = False  # Whether the gzip stream ended early.
+
+    @property
+    def descriptor(self) -> int | None:
+        """Of a local file that holds just these contents."""
+        is_local = isinstance(getattr(self._file, "raw", None), io.FileIO)
+        return self._file.fileno() if is_local and not self.is_packed else None
 
     def __iter__(self) -> Iterator[bytes]:
         read = gzip.GzipFile(fileobj=self._file, mode="rb").read1 if self.is_packed else self._file.read
@@ -107,27 +107,14 @@ def head_of(file: InputFile) -> bytes:
 
 def contents_of(file: InputFile) -> Contents:
     with stream_of(file) as stream:
-        if not stream.is_packed and stream.size < _MAPPED_FROM_BYTES:
+        if not stream.is_packed and stream.size < _LARGE_BYTES:
             return Contents(np.frombuffer(b"".join(stream), np.uint8))
+        if stream.descriptor is not None:
+            return Contents(FileBytes(stream.descriptor))
         with tempfile.TemporaryFile() as copy:
             stream.copy_to(copy)
-            is_small = copy.tell() < _MAPPED_FROM_BYTES
-            copy.seek(0)
-            return Contents(np.frombuffer(copy.read(), np.uint8) if is_small else _map(copy), stream.is_cut)
-
-
-def release_pages(data: Flags, start: int, end: int) -> None:
-    """Let the system take back a part of a mapped file that has been read. It can still be read again."""
-    base: object = data
-    while isinstance(base, np.ndarray):
-        base = base.base
-    if isinstance(base, memoryview) and isinstance(base.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        start -= start % _FOLIO_BYTES
-        base.obj.madvise(mmap.MADV_DONTNEED, start, end - start)
-
-
-def _map(file: IO[bytes]) -> Flags:
-    return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+            data = FileBytes(copy.fileno())
+            return Contents(data[:] if len(data) < _LARGE_BYTES else data, stream.is_cut)
 
 
 def refuse_expansion(unpacked: int, packed: int) -> None:

@@ -3,10 +3,10 @@
 import struct
 from collections.abc import Iterator
 
-from tfprof_polars.columns.arrays import Flags
 from tfprof_polars.deferred import pyarrow
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.containers import refuse_expansion
+from tfprof_polars.formats.file_bytes import Bytes
 from tfprof_polars.model import limits
 
 SIGNATURE = b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"
@@ -21,7 +21,7 @@ class CutError(ProfileError):
     """The file ends inside a chunk."""
 
 
-def read_records(data: Flags) -> Iterator[memoryview]:
+def read_records(data: Bytes) -> Iterator[memoryview]:
     at = unpacked = 0
     while at < len(data):
         head, body_at = _take(data, at, _CHUNK_HEAD.size)
@@ -47,7 +47,7 @@ def read_records(data: Flags) -> Iterator[memoryview]:
         at = max(end, least if not 0 < least % _BLOCK <= _BLOCK_HEAD else least - least % _BLOCK + _BLOCK_HEAD + 1)
 
 
-def _take(data: Flags, at: int, size: int) -> tuple[bytes, int]:
+def _take(data: Bytes, at: int, size: int) -> tuple[bytes, int]:
     """So many bytes without the heads of blocks, and where they end."""
     pieces = []
     while size:

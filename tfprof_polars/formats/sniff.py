@@ -6,7 +6,7 @@ import zlib
 from enum import Enum, auto
 from typing import IO, NamedTuple
 
-from tfprof_polars.columns.arrays import Flags
+from tfprof_polars.formats.file_bytes import Bytes
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_BYTES = 1 << 16
@@ -100,7 +100,7 @@ def plane_name(head: bytes) -> str | None:
     return head[match.end() :][: match[1][0]].decode(errors="replace") if match else None
 
 
-def text_conversion(data: Flags) -> str | None:
+def text_conversion(data: Bytes) -> str | None:
     """What to tell the user, if undecodable bytes are binary data that has become valid UTF-8."""
     try:
         text = codecs.getincrementaldecoder("utf-8")().decode(data[:HEAD_BYTES].tobytes())
@@ -109,7 +109,7 @@ def text_conversion(data: Flags) -> str | None:
     return _CONVERTED if text.startswith(("\n", "\r\n")) and "\x12" in text and not text.isascii() else None
 
 
-def find_cut(data: Flags, most_fields: int = 100_000) -> Cut | None:
+def find_cut(data: Bytes, most_fields: int = 100_000) -> Cut | None:
     """Where the file stops short, if it is a series of sized fields of which the last is incomplete."""
     at = 0
     for _ in range(most_fields):

@@ -1,12 +1,14 @@
 """Numbers that only some events have."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from tfprof_polars.columns.arrays import Array, Indices
+from tfprof_polars.columns import _walks
+from tfprof_polars.columns.arrays import Array, Indices, Mask, where
+from tfprof_polars.columns.gathering import take
 
 _PART_ROWS = 1 << 15
 
@@ -27,7 +29,10 @@ class Narrowed(NamedTuple):
     @classmethod
     def of(cls, values: Array) -> Self:
         least, greatest = int(values.min()), int(values.max())
-        return cls(least, (values - least).astype(np.min_scalar_type(greatest - least)))
+        narrow = np.min_scalar_type(greatest - least)
+        distances = values.astype(narrow)  # It wraps around, and so does the subtraction.
+        distances -= least % (1 << 8 * narrow.itemsize)
+        return cls(least, distances)
 
     def widen_into(self, target: Array) -> None:
         target[:] = self.distances
@@ -72,10 +77,26 @@ class Packed:
         ascending = np.argsort(events, kind="stable")
         return self.of(Sparse(events[ascending], values[ascending]))
 
-    def around(self, events: Indices) -> Sparse:
+    def keeping(self, is_kept: Callable[[Indices], Mask]) -> Sparse:
+        """The rows of the events that pass a test."""
+        kept = []
+        for events, values in self:
+            rows = where(is_kept(events))
+            kept.append((take(events, rows), take(values, rows)))
+        return Sparse(*map(np.concatenate, zip(*kept, strict=True))) if kept else self.whole()
+
+    def look_up(self, events: Indices) -> tuple[Array, Mask]:
+        """The value of each event, else 0, and whether it has one. For ascending events little is unpacked at once."""
+        found, is_known = np.zeros(len(events), np.int64), np.zeros(len(events), np.uint8)
+        if self._parts and len(events):
+            size = _PART_ROWS if (events[1:] >= events[:-1]).all() else len(events)
+            for rows in (slice(start, start + size) for start in range(0, len(events), size)):
+                having, values = self._around(events[rows])
+                _walks.look_up(having, values.view(np.int64), events[rows], found[rows], is_known[rows])
+        return found.view(self._parts[0].dtype if self._parts else np.int64), is_known.view(np.bool_)
+
+    def _around(self, events: Indices) -> Sparse:
         """The rows of these events, and some others."""
-        if not self._parts or not len(events):
-            return _unpacked(self._parts[:1])
         first = max(bisect_right(self._firsts, events.min()) - 1, 0)
         return _unpacked(self._parts[first : max(bisect_left(self._firsts, events.max() + 1), first + 1)])
 

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from tfprof_polars.deferred import fsspec
 from tfprof_polars.errors import ProfileError, TfprofError
+from tfprof_polars.formats.file_bytes import CHANGED
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 
@@ -118,4 +119,4 @@ class File:
         else:
             now = File.local(self.location)
         if (now.size, now.etag or now.modified_ns) != (self.size, self.etag or self.modified_ns):
-            raise ProfileError("changed while it was being read; try again once it is complete")
+            raise ProfileError(CHANGED)

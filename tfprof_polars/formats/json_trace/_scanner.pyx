@@ -73,7 +73,7 @@ cdef class Scanner:
         self.form.resize(256)
         for key in describing:
             self.keys.number(<bytes>key, len(key))
-        self.describing_count = self.keys.texts.size()
+        self.describing_count = self.keys.count()
 
     def scan(self, const uint8_t[::1] block):
         """Read the block's whole items. Returns the bytes used, the fault and its offset, and the events' columns."""
@@ -109,7 +109,7 @@ cdef class Scanner:
     def tables(self):
         """The number of forms, their fields, the texts that those refer to, the reals, and the other members."""
         fields = array_of(self.fields.data(), self.fields.size(), np.int32).reshape(-1, 4)
-        return self.forms.texts.size(), fields, self.texts.texts, self.reals.texts, self.members
+        return self.forms.count(), fields, self.texts.as_list(), self.reals.as_list(), self.members
 
     cdef Cursor read_item(self, Cursor at) except? NULL nogil:
         cdef Input* source = &self.source
@@ -277,9 +277,9 @@ cdef class Scanner:
         return 0
 
     cdef int32_t number_form(self, Cursor start, Cursor end) except -1 nogil:
-        cdef size_t known = self.forms.texts.size()
+        cdef size_t known = self.forms.count()
         cdef int32_t form = self.forms.number(self.form.data(), self.form_size)
-        if self.forms.texts.size() == known:
+        if self.forms.count() == known:
             return form
         cdef Cursor at = self.form.data()
         cdef uint32_t key_size, text_size

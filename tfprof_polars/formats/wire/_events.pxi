@@ -29,7 +29,7 @@ cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
 
 @cython.final
 cdef class EventScanner:
-    cdef const uint8_t[::1] data
+    cdef Cursor base, data_end
     cdef vector[uint8_t] is_real
     cdef vector[int16_t] direct_roles
     cdef unordered_map[uint64_t, int16_t] other_roles
@@ -39,8 +39,8 @@ cdef class EventScanner:
     cdef vector[uint8_t] key
     cdef vector[int32_t] merged_numbers
 
-    def __init__(self, const uint8_t[::1] data, list is_real):
-        self.data, self.is_real = data, is_real
+    def __init__(self, list is_real):
+        self.is_real = is_real
         self.kinds, self.unusual_texts = Distinct(), Distinct()
 
     def set_roles(self, dict roles):
@@ -54,29 +54,30 @@ cdef class EventScanner:
             else:
                 self.other_roles[stat_id] = role
 
-    def scan(self, int64_t start, int64_t stop, uint64_t group, int32_t first,
+    def scan(self, const uint8_t[::1] piece, uint64_t group, int32_t first,
              int32_t[::1] kinds, int64_t[::1] offsets, int64_t[::1] durations):
-        cdef Cursor base = &self.data[0]
-        cdef Cursor at = base + start, end = base + stop
+        cdef Cursor base = &piece[0]
+        cdef Cursor at = base, end = base + piece.shape[0]
         cdef Field field
         cdef int32_t event = first
-        self.own_count = 0
+        self.base, self.data_end, self.own_count = base, end, 0
         with nogil:
             while at < end and event < kinds.shape[0]:
                 at = read_field(base, at, end, &field)
                 if field.tag == LINE_EVENT:
                     kinds[event] = self.read_event(at - field.value, at, group, event, &offsets[event], &durations[event])
                     event += 1
+            if event < kinds.shape[0]:  # The file has changed since its survey.
+                fail(at - base)
         return self.own_by_slot()
 
     def non_ascii_texts(self):
-        return self.unusual_texts.texts
+        return self.unusual_texts.as_list()
 
     cdef int32_t read_event(self, Cursor at, Cursor end, uint64_t group, int32_t event,
                             int64_t* offset, int64_t* duration) except -1 nogil:
         """Return its kind."""
-        cdef Cursor base = &self.data[0], field_start
-        cdef Cursor data_end = base + self.data.shape[0]
+        cdef Cursor base = self.base, data_end = self.data_end, field_start
         cdef Field field, placement = Field(0, 0)
         cdef Stat stat
         cdef uint64_t metadata_id = 0
@@ -169,22 +170,22 @@ cdef class KindMerger:
 
     def renumber(self, EventScanner scanner, int32_t[::1] kinds):
         cdef vector[int32_t]* numbers = &scanner.merged_numbers
-        cdef string* key
+        cdef size_t own
         cdef int64_t event
         with nogil:
             for event in range(kinds.shape[0]):
                 while <size_t>kinds[event] >= numbers.size():
-                    key = &scanner.kinds.texts[numbers.size()]
-                    numbers.push_back(self.kinds.number(<Cursor>key.data(), key.size()))
+                    own = numbers.size()
+                    numbers.push_back(self.kinds.number(scanner.kinds.text(own), scanner.kinds.size(own)))
                 kinds[event] = numbers[0][kinds[event]]
 
     def columns(self):
-        cdef size_t kind, count = self.kinds.texts.size()
+        cdef size_t kind, count = self.kinds.count()
         cdef int64_t[:, ::1] heads = np.empty((count, 2), np.int64)
         cdef int64_t[::1] bounds = np.zeros(count + 1, np.int64)
         cdef string stats
         for kind in range(count):
-            memcpy(&heads[kind, 0], self.kinds.texts[kind].data(), KEY_HEAD)
-            stats.append(self.kinds.texts[kind].data() + KEY_HEAD, self.kinds.texts[kind].size() - KEY_HEAD)
+            memcpy(&heads[kind, 0], self.kinds.text(kind), KEY_HEAD)
+            stats.append(<const char*>self.kinds.text(kind) + KEY_HEAD, self.kinds.size(kind) - KEY_HEAD)
             bounds[kind + 1] = stats.size()
         return *heads.base.T.copy(), np.frombuffer(stats, np.uint8), bounds.base

@@ -58,17 +58,15 @@ cdef inline Cursor read_varint(Cursor at, Cursor end, uint64_t* value) noexcept 
     return NULL
 
 
-cdef inline Cursor read_token(Cursor at, Cursor end, Field* field) noexcept nogil:
+cdef inline Cursor read_head(Cursor at, Cursor end, Field* field) noexcept nogil:
+    """All of a token but the bytes of a sized field."""
     cdef int wire_type
     at = read_varint(at, end, &field.tag)
     if at == NULL or field.tag >> 32:
         return NULL
     wire_type = field.tag & 7
-    if wire_type == VARINT:
+    if wire_type == VARINT or wire_type == SIZED:
         return read_varint(at, end, &field.value)
-    if wire_type == SIZED:
-        at = read_varint(at, end, &field.value)
-        return at + field.value if at != NULL and field.value <= <uint64_t>(end - at) else NULL
     field.value = 0
     if wire_type == FIXED64 and end - at >= 8:
         field.value = read_word(at)
@@ -76,6 +74,13 @@ cdef inline Cursor read_token(Cursor at, Cursor end, Field* field) noexcept nogi
     if wire_type == FIXED32 and end - at >= 4:
         return at + 4
     return at if wire_type == GROUP_START or wire_type == GROUP_END else NULL
+
+
+cdef inline Cursor read_token(Cursor at, Cursor end, Field* field) noexcept nogil:
+    at = read_head(at, end, field)
+    if at == NULL or field.tag & 7 != SIZED:
+        return at
+    return at + field.value if field.value <= <uint64_t>(end - at) else NULL
 
 
 cdef Cursor skip_group(Cursor at, Cursor end) noexcept nogil:

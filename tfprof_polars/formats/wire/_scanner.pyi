@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 from tfprof_polars.columns.arrays import Array, Flags, Indices, Longs
 
 def count(data: Flags, starts: Longs, ends: Longs, tag: int) -> int:
@@ -16,31 +14,39 @@ def pick(
 def varints(data: Flags, starts: Longs, ends: Longs, number: int, room: int) -> tuple[int, Longs, Indices]:
     """How many elements a repeated integer field has, packed or not; the first `room` of them; the message of each."""
 
-def cut(
-    data: Flags, starts: Longs, ends: Longs, tag: int, most: int, passed: Callable[[int, int], None]
-) -> tuple[Longs, Longs]:
-    """Rows of (message, start, end, count): pieces of the messages, each with at most `most` fields of this tag.
-
-    Then such rows for ranges that cover all other fields; two at most for a piece, so that they stay few.
-    `passed` hears the start and end of each long piece once it has been read.
-    """
-
 def stats(
     data: Flags, starts: Longs, ends: Longs, tag: int, room: int, with_bytes: bool
 ) -> tuple[Indices, Longs, Flags, Longs, list[bytes]]:
     """The columns of `wire.RawStats` for the XStat fields with this tag."""
 
+class Surveyor:
+    """Walks an XSpace of `size` bytes. A range is a row of (message, start, end, fields)."""
+
+    at: int
+
+    def __init__(self, size: int, most_events: int, most_bytes: int) -> None:
+        """A piece of a line ends once it has so many events or bytes."""
+
+    def read(self, window: Flags) -> tuple[int, int]:
+        """Go on through the bytes from `at`, more than 20 or all that remain. Return the planes and lines so far."""
+
+    def found(self) -> tuple[list[Longs], Longs, Indices]:
+        """The ranges of the other fields of the root, the planes and the lines; those of events; each line's plane.
+
+        A range may take in short fields of the other sort, so that ranges stay few.
+        """
+
 class EventScanner:
     """Reads the events of XLine pieces. Each thread needs its own."""
 
-    def __init__(self, data: Flags, is_real: list[bool]) -> None:
+    def __init__(self, is_real: list[bool]) -> None:
         """`is_real` says of each own slot whether it holds the bits of doubles."""
 
     def set_roles(self, roles: dict[int, int]) -> None:
         """Map the plane's stat ids to an own slot, or to -2 for a shared stat."""
 
     def scan(
-        self, start: int, stop: int, group: int, first: int, kinds: Indices, offsets: Longs, durations: Longs
+        self, piece: Flags, group: int, first: int, kinds: Indices, offsets: Longs, durations: Longs
     ) -> dict[int, tuple[Indices, Longs]]:
         """Fill the columns from row `first`; return each own slot's (events, values). The last is num_occurrences."""
 

@@ -6,7 +6,7 @@ Messages are given as byte ranges of one buffer. Damage raises ValueError with t
 """
 
 cimport cython
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.string cimport string
 from libcpp.unordered_map cimport unordered_map
@@ -17,6 +17,7 @@ import numpy as np
 include "_fields.pxi"
 include "_distinct.pxi"
 include "_events.pxi"
+include "_survey.pxi"
 
 
 def count(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag):
@@ -75,7 +76,7 @@ def pick(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] 
                     field.value = texts.number(at - field.value, field.value)
                 tags[slot, rows[message]] = field.tag
                 values[slot, rows[message]] = field.value
-    return *result, texts.texts
+    return *result, texts.as_list()
 
 
 def varints(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t number, int64_t room):
@@ -106,46 +107,6 @@ def varints(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::
     return found, result[0][:found], result[1][:found]
 
 
-cdef enum:
-    NOTABLE_BYTES = 1 << 16
-
-
-def cut(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t most, passed):
-    cdef vector[int64_t] pieces, others
-    cdef Cursor base = &data[0], at, end, piece, field_start
-    cdef Field field
-    cdef int64_t message, found, ranges
-    with nogil:
-        for message in range(starts.shape[0]):
-            at, end = base + starts[message], base + ends[message]
-            while at < end:
-                piece, found, ranges = at, 0, 0
-                while at < end and found < most:
-                    field_start = at
-                    at = read_field(base, at, end, &field)
-                    if field.tag == tag:
-                        found += 1
-                    elif ranges == 2 or (ranges and others[others.size() - 2] == field_start - base):
-                        others[others.size() - 2] = at - base
-                    else:
-                        ranges += 1
-                        add_range(others, message, field_start - base, at - base, 0)
-                if found:
-                    add_range(pieces, message, piece - base, at - base, found)
-                if at - piece >= NOTABLE_BYTES:
-                    with gil:
-                        passed(piece - base, at - base)
-    return np.array(pieces, np.int64).reshape(-1, 4), np.array(others, np.int64).reshape(-1, 4)
-
-
-cdef int add_range(vector[int64_t]& rows, int64_t message, int64_t start, int64_t end, int64_t found) except -1 nogil:
-    rows.push_back(message)
-    rows.push_back(start)
-    rows.push_back(end)
-    rows.push_back(found)
-    return 0
-
-
 def stats(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] ends, uint64_t tag, int64_t room,
           bint with_bytes):
     result = np.empty(room, np.int32), np.empty(room, np.int64), np.empty(room, np.uint8), np.empty(room, np.int64)
@@ -170,4 +131,4 @@ def stats(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1]
                         stat.value = texts.number(stat.end - stat.value, stat.value)
                     owners[row], keys[row], numbers[row], values[row] = message, stat.key, stat.tag >> 3, stat.value
                     row += 1
-    return *[column[:row] for column in result], texts.texts
+    return *[column[:row] for column in result], texts.as_list()

@@ -1,7 +1,7 @@
 """A column of protobuf messages: the one interface behind which the two decoders stand."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import NamedTuple, Self
 
@@ -69,17 +69,9 @@ class Messages(ABC):
     def repeated(self, number: int, limit: int = limits.RECORDS, what: str = "records") -> tuple[Self, Indices]:
         """The elements of a repeated message field, and the row that holds each."""
 
-    def repeated_in_batches(self, number: int) -> Iterator[tuple[Self, Indices]]:
-        """As `repeated`, in one or more consecutive parts."""
-        yield self.repeated(number, limits.EVENTS)
-
     @abstractmethod
     def single(self, number: int) -> Self:
         """A singular message field of each row; an absent one is an empty message."""
-
-    def without(self, number: int) -> Self:
-        """The same messages, for reading other fields than this long repeated one."""
-        return self
 
     @abstractmethod
     def scalars(self, fields: Fields, oneof: Collection[str] = ()) -> Scalars:

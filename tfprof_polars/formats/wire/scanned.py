@@ -2,30 +2,28 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from tfprof_polars.columns.arrays import Array, Flags, Indices, Longs
-from tfprof_polars.formats.containers import release_pages
 from tfprof_polars.formats.wire import _scanner
 from tfprof_polars.formats.wire.messages import DamageError, Fields, Messages, RawStats, Scalars, Wire, to_text
 from tfprof_polars.model import limits
 
-_PIECE_ELEMENTS = 1 << 15
 _UNCOUNTED_ROOM = 1 << 22
 _SIZED = 2
 _WIRE_TYPES = {Wire.INT: 0, Wire.TEXT: _SIZED}
 
 
 @contextmanager
-def reporting_damage() -> Iterator[None]:
+def reporting_damage(start: int = 0) -> Iterator[None]:
+    """`start` is where in the file the bytes that are being scanned begin."""
     try:
         yield
     except ValueError as error:
-        raise DamageError(f"is damaged at byte {error.args[0]:,}") from None
+        raise DamageError(f"is damaged at byte {start + error.args[0]:,}") from None
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,6 @@ class ScannedMessages(Messages):
     ends: Longs
     rows: Indices  # The message to which each range belongs.
     count: int
-    _cuts: dict[int, tuple[Longs, Longs]] = field(default_factory=dict)
 
     @classmethod
     def of_ranges(cls, data: Flags, starts: Longs, ends: Longs) -> Self:
@@ -60,30 +57,6 @@ class ScannedMessages(Messages):
             limits.refuse_above(total, limit, what)
             starts, ends, sources = _scanner.find(self.data, self.starts, self.ends, tag, total)
         return self.of_ranges(self.data, starts, ends), self.rows[sources]
-
-    def cut(self, number: int) -> Longs:
-        """Rows of (range, start, end, count): pieces that hold a bounded part of a repeated field."""
-        return self._cut(number)[0]
-
-    def without(self, number: int) -> Self:
-        ranges, starts, ends, _ = self._cut(number)[1].T.copy()
-        return type(self)(self.data, starts, ends, self.rows[ranges], self.count)
-
-    def _cut(self, number: int) -> tuple[Longs, Longs]:
-        if number not in self._cuts:
-            with reporting_damage():
-                tag, passed = number << 3 | _SIZED, partial(release_pages, self.data)
-                self._cuts[number] = _scanner.cut(self.data, self.starts, self.ends, tag, _PIECE_ELEMENTS, passed)
-        return self._cuts[number]
-
-    def repeated_in_batches(self, number: int) -> Iterator[tuple[Self, Indices]]:
-        pieces = self.cut(number)
-        batches = (np.cumsum(pieces[:, 3]) - 1) // _PIECE_ELEMENTS
-        for batch in np.split(pieces, np.flatnonzero(np.diff(batches)) + 1):
-            ranges, starts, ends, counts = batch.T.copy()
-            first, last, sources = _scanner.find(self.data, starts, ends, number << 3 | _SIZED, int(counts.sum()))
-            yield self.of_ranges(self.data, first, last), self.rows[ranges].take(sources)
-            release_pages(self.data, 0, int(ends.max(initial=0)))
 
     def single(self, number: int) -> Self:
         found, owners = self.repeated(number)

@@ -10,8 +10,7 @@ from tfprof_polars.formats.projection import OCCURRENCES, Projection, RawEvents,
 from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.formats.wire.messages import Messages, Wire
 from tfprof_polars.formats.xspace.names import Names
-from tfprof_polars.formats.xspace.outline import LINE_EVENTS, Outline
-from tfprof_polars.model import limits
+from tfprof_polars.formats.xspace.outline import Outline
 
 if wire.IS_COMPILED:
     from tfprof_polars.formats.xspace.scan import Scan
@@ -43,7 +42,7 @@ def _describe_kinds(
 
 def _read_one_by_one(outline: Outline, names: Names, projection: Projection) -> RawEvents:
     """The plain way, in which every event is a kind of its own."""
-    events, lines = outline.line_messages.repeated(LINE_EVENTS, limits.EVENTS, "events")
+    ((events, lines),) = outline.structure.event_batches()
     columns = events.read(_EVENT, oneof=("offset", OCCURRENCES))
     kinds, stats = _describe_kinds(
         outline, names, projection, projection.line_groups[lines], columns["key"].fill_null(0).to_numpy(), events

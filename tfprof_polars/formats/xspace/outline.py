@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfprof_polars.columns.arrays import Flags, Indices, Longs
-from tfprof_polars.formats.wire import open_messages
+from tfprof_polars.columns.arrays import Indices, Longs
+from tfprof_polars.formats import wire
+from tfprof_polars.formats.file_bytes import Bytes
 from tfprof_polars.formats.wire.messages import Fields, Messages, Scalars, Wire
-from tfprof_polars.model import limits
+from tfprof_polars.formats.xspace.structure import Structure, Whole
 
-LINE_EVENTS = 4
+if wire.IS_COMPILED:
+    from tfprof_polars.formats.xspace.survey import Survey
+
 _NAME = {"name": (2, Wire.TEXT)}
 _LINE = {"source_id": (1, Wire.INT), **_NAME, "timestamp_ns": (3, Wire.INT), "display_name": (11, Wire.TEXT)}
 
@@ -27,13 +30,14 @@ class Entries(NamedTuple):
 class Outline:
     """Planes, lines and event types are numbered by position, as their own ids repeat."""
 
-    def __init__(self, data: Flags) -> None:
-        self.root = open_messages(data)
-        self.plane_messages, _ = self.root.repeated(1, limits.PLANES, "planes")
+    def __init__(self, data: Bytes, size: int | None = None) -> None:
+        """With a `size`, of only so many bytes."""
+        size = len(data) if size is None else size
+        self.structure: Structure = Survey(data, size) if wire.IS_COMPILED else Whole(data[:size])
+        self.plane_messages, self.line_planes = self.structure.planes, self.structure.line_planes
         self.planes = self.plane_messages.scalars({"source_id": (1, Wire.INT), **_NAME})
         self.plane_names = self.planes.frame(with_defaults=True)["name"].to_list()
-        self.line_messages, self.line_planes = self.plane_messages.repeated(3, limits.LINES, "lines")
-        self.lines = self.line_messages.without(LINE_EVENTS).scalars(_LINE)
+        self.lines = self.structure.lines.scalars(_LINE)
         self.event_types = self._entries(4, {**_NAME, "display_name": (4, Wire.TEXT)})
         self.stat_names = self._entries(5, _NAME)
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from tfprof_polars.columns.arrays import Indices, Longs
 from tfprof_polars.columns.threads import in_background, result_of, thread_count
-from tfprof_polars.formats.containers import release_pages
 from tfprof_polars.formats.projection import OCCURRENCES, Projection
 from tfprof_polars.formats.sparse import Packed, Part
 from tfprof_polars.formats.wire import _scanner
 from tfprof_polars.formats.wire.messages import DamageError, to_text
 from tfprof_polars.formats.wire.scanned import ScannedMessages, reporting_damage
-from tfprof_polars.formats.xspace.outline import LINE_EVENTS, Outline
+from tfprof_polars.formats.xspace.outline import Outline
+from tfprof_polars.formats.xspace.survey import Survey
 from tfprof_polars.model import limits
 
 _SHARED = -2
@@ -37,8 +37,8 @@ class _Piece(NamedTuple):
 
 class Scan:
     def __init__(self, outline: Outline, projection: Projection) -> None:
-        assert isinstance(outline.line_messages, ScannedMessages)
-        self._data, self._line_planes, self._projection = outline.line_messages.data, outline.line_planes, projection
+        assert isinstance(outline.structure, Survey)
+        self._data, self._line_planes, self._projection = outline.structure.data, outline.line_planes, projection
         self._own_names = [*dict.fromkeys(projection.own.values()), OCCURRENCES]
         self._roles: defaultdict[int, dict[int, int]] = defaultdict(dict)
         for plane, key, name in outline.stat_keys(frozenset(projection.own).union(*projection.shared)):
@@ -46,7 +46,7 @@ class Scan:
                 self._roles[plane][key] = self._own_names.index(projection.own[name])
             elif name in projection.shared[plane]:
                 self._roles[plane][key] = _SHARED
-        pieces = outline.line_messages.cut(LINE_EVENTS)
+        pieces = outline.structure.pieces
         self.line_sizes = np.bincount(pieces[:, 0], pieces[:, 3], len(outline.line_planes)).astype(np.int64)
         total = int(self.line_sizes.sum())
         limits.refuse_above(total, limits.EVENTS, "events")
@@ -77,7 +77,7 @@ class Scan:
         return Found(groups, ids, messages, packed, any("\ufffd" in text for text in texts))
 
     def _work(self) -> _scanner.EventScanner:
-        scanner = _scanner.EventScanner(self._data, [name in self._projection.real for name in self._own_names])
+        scanner = _scanner.EventScanner([name in self._projection.real for name in self._own_names])
         plane = None
         try:
             while task := self._next():
@@ -86,10 +86,9 @@ class Scan:
                     plane = self._line_planes[line]
                     scanner.set_roles(self._roles.get(plane, {}))
                 group, columns = self._projection.line_groups[line], (self.kind[:end], self.offset, self.duration)
-                with reporting_damage():
-                    own = scanner.scan(start, stop, group, end - size, *columns)
+                with reporting_damage(start):
+                    own = scanner.scan(self._data[start:stop], group, end - size, *columns)
                 self._done[end] = _Piece(scanner, self._as_parts(own))
-                release_pages(self._data, start, stop)
         except DamageError as error:
             self._done[end] = error
         finally:

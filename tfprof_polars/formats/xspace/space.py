@@ -12,7 +12,7 @@ from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.wire.messages import Messages
 from tfprof_polars.formats.xspace.events import read_events
 from tfprof_polars.formats.xspace.names import BYTES, Names
-from tfprof_polars.formats.xspace.outline import LINE_EVENTS, Outline
+from tfprof_polars.formats.xspace.outline import Outline
 
 
 class XSpace(Recording):
@@ -32,7 +32,7 @@ class XSpace(Recording):
 
     def event_stats(self, event_at: Indices | None = None) -> Iterator[pl.DataFrame]:
         coded, first = as_codes(self.stat_names["name"]), 0
-        for events, lines in self._outline.line_messages.repeated_in_batches(LINE_EVENTS):
+        for events, lines in self._outline.structure.event_batches():
             stats, last = events.stats(4, with_bytes=True), first + len(events)
             ids = np.arange(first, last) if event_at is None else event_at[first:last].astype(np.int64)
             rows = self._names.resolve(stats, self._outline.line_planes[lines], coded)
@@ -51,7 +51,7 @@ class XSpace(Recording):
         return self._outline.event_types.messages.repeated(5)[0].take(rows).single(BYTES)
 
     def errors(self) -> list[str]:
-        return self._outline.root.repeated(2)[0].texts()
+        return self._outline.structure.root.repeated(2)[0].texts()
 
     def warnings(self) -> list[str]:
-        return self._outline.root.repeated(3)[0].texts()
+        return self._outline.structure.root.repeated(3)[0].texts()

@@ -66,9 +66,9 @@ def _read_outline(file: InputFile, *, salvage: bool) -> tuple[Outline, str | Non
     where = f"cut short at byte {len(data):,}" + (f" of at least {cut.expected_bytes:,}" if cut.expected_bytes else "")
     if not salvage:
         raise ProfileError(f"is {where}; --salvage reads the planes that are whole")
-    if not cut.whole_bytes or not holds_planes(outline := Outline(data[: cut.whole_bytes])):
+    if not cut.whole_bytes or not holds_planes(outline := Outline(data, cut.whole_bytes)):
         raise ProfileError(f"is {where}, inside its first plane, so there is nothing to salvage")
-    lost = sniff.plane_name(data[cut.whole_bytes :][:HEAD_BYTES].tobytes())
+    lost = sniff.plane_name(data[cut.whole_bytes : cut.whole_bytes + HEAD_BYTES].tobytes())
     return outline, (
         f"Salvaged: the file is {where}. Kept: {', '.join(outline.plane_names)}. "
         f"Lost: {f'{lost} and ' if lost else ''}all that followed."

@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
+from tfprof_polars.columns.arrays import Flags
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats import run_metadata, sniff
-from tfprof_polars.formats.containers import Contents, InputFile, contents_of, naming
+from tfprof_polars.formats.containers import InputFile, contents_of, naming
 from tfprof_polars.formats.sniff import HEAD_BYTES
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.ingest.runs.profile import NO_GRAPH, RunProfile
@@ -48,7 +49,7 @@ def read_runs(identity: Identity, runs: Sequence[InputFile], graphs: Sequence[In
             batch = []
             for file in runs[first : first + _RUNS_AT_ONCE]:
                 with skipping(file):
-                    batch.append((file, run_metadata.as_run_metadata(_whole_contents(file).data)))
+                    batch.append((file, run_metadata.as_run_metadata(_whole_contents(file))))
             yield from decode(batch) if batch else ()
         if all(file.label in skipped for file in runs):
             raise ProfileError("\n".join(skipped.values()))
@@ -56,13 +57,13 @@ def read_runs(identity: Identity, runs: Sequence[InputFile], graphs: Sequence[In
     nodes = [NO_GRAPH]
     for file in graphs:
         with skipping(file):
-            nodes.append(run_metadata.read_graph(_whole_contents(file).data))
+            nodes.append(run_metadata.read_graph(_whole_contents(file)))
     profile = RunProfile(identity, records(), pl.concat(nodes).drop_nulls("name"))
     profile.skipped = skipped
     return profile
 
 
-def _whole_contents(file: InputFile) -> Contents:
+def _whole_contents(file: InputFile) -> Flags:
     contents = contents_of(file)
     head = contents.data[:HEAD_BYTES].tobytes()
     found = sniff.detect(head)
@@ -70,4 +71,4 @@ def _whole_contents(file: InputFile) -> Contents:
         raise ProfileError(sniff.other_file_type(head) or sniff.text_conversion(contents.data) or _NO_RECORDS)
     if contents.is_cut or (not found.is_text and sniff.find_cut(contents.data)):
         raise ProfileError(sniff.text_conversion(contents.data) or f"is cut short at byte {len(contents.data):,}")
-    return contents
+    return contents.data[:]

@@ -76,8 +76,7 @@ def _find_roots(timeline: Timeline) -> Indices:
     """In the order in which they claim events: higher levels first, then by start."""
     may_mark = on(Role.HOST) & ~named(*_IMPLICIT_ROOTS)
     level = pl.coalesce(pl.col("name").replace_strict(_ROOT_LEVELS, default=None), stat(Stat.IS_ROOT), 0)
-    numbered = timeline.sparse(Stat.STEP_NUM).events
-    numbered = numbered[timeline.kinds_where(may_mark)[timeline.kind[numbered]]]
+    numbered = timeline.sparse(Stat.STEP_NUM, may_mark).events
     roots = timeline.placed(union(timeline.select(may_mark & (level > 0)), numbered))
     levels = np.maximum(timeline.of_kinds(level, roots).to_numpy(), 1)
     ordered: Indices = roots[np.lexsort((-timeline.duration[roots], timeline.start[roots], -levels))]

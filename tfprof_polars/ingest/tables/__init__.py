@@ -5,6 +5,7 @@ from functools import cache
 
 import polars as pl
 
+from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.profile import Profile, Request
 from tfprof_polars.ingest.trace import Trace
@@ -36,8 +37,11 @@ class TimelineProfile(Profile):
         return self._trace.steps.table.height
 
     def _build(self, table: str, request: Request) -> Iterator[pl.DataFrame]:
-        for batch in _builders()[table](self._trace, request) if table in _builders() else ():
-            yield batch.with_columns(format=pl.lit(self._format_name)) if table == "profiles" else batch
+        try:
+            for batch in _builders()[table](self._trace, request) if table in _builders() else ():
+                yield batch.with_columns(format=pl.lit(self._format_name)) if table == "profiles" else batch
+        except ProfileError as error:  # Some tables read the file again.
+            raise ProfileError(f"{self.identity.path}: {error}") from None
 
 
 @cache

@@ -7,7 +7,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, rows_within, union, unset, where
 from tfprof_polars.columns.gathering import take
-from tfprof_polars.columns.series import as_codes, nullable
+from tfprof_polars.columns.series import as_codes, indices_of, nullable
 from tfprof_polars.ingest.ops.allocations import ALLOCATING_OP, ALLOCATOR, IS_ALLOCATION
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
@@ -36,7 +36,13 @@ def _find(timeline: Timeline) -> Indices:
 
 def _find_highs(timeline: Timeline, events: Indices) -> Indices:
     """Those of the events at which an allocator's use is last at its highest, or its lifetime peak is highest."""
-    allocator = timeline.of_kinds(ALLOCATOR.rank("dense").fill_null(0).cast(pl.Int64), events).to_numpy()
+    numbers = indices_of(timeline.kinds.select(ALLOCATOR.rank("dense").fill_null(0)).to_series())
+    candidates = [_highs_among(timeline, numbers, events[rows]) for rows in batch_slices(len(events))]
+    return _highs_among(timeline, numbers, np.concatenate(candidates))
+
+
+def _highs_among(timeline: Timeline, allocator_of_kind: Indices, events: Indices) -> Indices:
+    allocator = take(allocator_of_kind, take(timeline.kind, events))
     used = timeline.ints(Stat.BYTES_ALLOCATED, events) + timeline.ints(Stat.BYTES_RESERVED, events, 0)
     rows = []
     for amount in (used, timeline.ints(Stat.PEAK_BYTES_IN_USE, events)):

@@ -8,7 +8,8 @@ import polars as pl
 
 from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import Array, Indices, Longs, unset
-from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.distinct import FirstRows
+from tfprof_polars.columns.gathering import follow, take, tally
 from tfprof_polars.formats.sparse import Sparse
 from tfprof_polars.ingest.timeline.kinds import named, stat
 from tfprof_polars.ingest.timeline.roles import Role, on
@@ -40,11 +41,8 @@ class Contexts(NamedTuple):
 
 def match(sources: Ends, targets: Ends) -> tuple[Indices, Indices]:
     """The first source row with the same (space, key), for each source and each target; -1 if there is none."""
-    count = len(sources.key)
-    first = np.empty(count + len(targets.key), np.int32)
-    space, key = np.concatenate([sources.space, targets.space]), np.concatenate([sources.key, targets.key])
-    _walks.first_equal(space, key, len(first) | 1, first)
-    return first[:count], np.where(first[count:] < count, first[count:], -1)
+    first = FirstRows(sources.space, sources.key)
+    return first.own, first.find(targets.space, targets.key)
 
 
 def _match_in_ranks(timeline: Timeline, sources: Ends, targets: Ends) -> tuple[Indices, Indices]:
@@ -57,15 +55,13 @@ def _match_in_ranks(timeline: Timeline, sources: Ends, targets: Ends) -> tuple[I
     return own[0], np.where(own[1] >= 0, own[1], anywhere[1])
 
 
-def keyed(events: Indices, key: Array, space: int = 0) -> Ends:
-    return Ends(events, np.full(len(events), space, np.int32), key.astype(np.int64, copy=False))
+def keyed(events: Indices, key: Array) -> Ends:
+    return Ends(events, np.zeros(len(events), np.int32), np.ascontiguousarray(key, np.int64))
 
 
 def correlated_on_host(timeline: Timeline) -> Sparse:
     """The host's events that have a correlation id."""
-    events, ids = timeline.sparse(Stat.CORRELATION_ID)
-    is_host = timeline.are(on(Role.HOST), events)
-    return Sparse(events[is_host], ids[is_host])
+    return timeline.sparse(Stat.CORRELATION_ID, on(Role.HOST))
 
 
 def find_launches(timeline: Timeline) -> Indices:
@@ -88,21 +84,25 @@ def recorded_ends(timeline: Timeline, *, is_producer: bool) -> Ends:
     process = pl.when(context_type != _PROGRAM_LAUNCH).then(process).fill_null(processes[0] if len(processes) else 0)
     space = ((process % (1 << 23)) * 256 + context_type % 256).cast(pl.Int32)
     events, ids = timeline.sparse(Stat.PRODUCER_ID if is_producer else Stat.CONSUMER_ID)
-    return Ends(events, timeline.of_kinds(space, events).to_numpy(), ids)
+    return Ends(events, take(timeline.kinds.select(space).to_series().to_numpy(), take(timeline.kind, events)), ids)
 
 
 def find_contexts(timeline: Timeline, implied: Sequence[tuple[Ends, Ends]]) -> Contexts:
     """`implied` has the producers and consumers of each kind of link that only a backend can see."""
-    pairs = [(recorded_ends(timeline, is_producer=True), recorded_ends(timeline, is_producer=False))]
-    for space, (producers, consumers) in enumerate(implied, 1):  # Recorded spaces are never negative.
-        pairs.append((keyed(producers.events, producers.key, -space), keyed(consumers.events, consumers.key, -space)))
-    sources, targets = (Ends(*map(np.concatenate, zip(*ends, strict=True))) for ends in zip(*pairs, strict=True))
+    found = [_linked(timeline, recorded_ends(timeline, is_producer=True), recorded_ends(timeline, is_producer=False))]
+    for pair in implied:
+        own, first = _linked(timeline, *pair), sum(len(one.producers) for one in found)
+        found.append(own._replace(produced=own.produced + first, consumed=own.consumed + first))
+    return Contexts(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _linked(timeline: Timeline, sources: Ends, targets: Ends) -> Contexts:
     produced, consumed = _match_in_ranks(timeline, sources, targets)
     is_linked = consumed >= 0
-    producer_counts = np.bincount(produced)
+    producer_counts = tally(produced, len(produced))
     if producer_counts.max(initial=0) >= _CROWD:
-        consumer_counts = np.bincount(consumed[is_linked], minlength=len(producer_counts))
-        is_linked &= np.minimum(producer_counts, consumer_counts)[consumed] < _CROWD
+        is_crowded = (producer_counts >= _CROWD) & (tally(consumed[is_linked], len(produced)) >= _CROWD)
+        is_linked &= ~take(is_crowded, consumed)
     return Contexts(sources.events, produced, targets.events[is_linked], consumed[is_linked])
 
 

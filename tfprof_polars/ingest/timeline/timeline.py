@@ -1,6 +1,6 @@
 """All events of a recording as arrays in span order, and the ways to look things up in them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -89,8 +89,12 @@ class Timeline:
         """A column of the kinds, for each of these events."""
         return self.kinds.select(column).to_series()[positions(take(self.kind, events))]
 
-    def sparse(self, name: str) -> Sparse:
-        return self._own.get(name, Packed()).whole()
+    def sparse(self, name: str, condition: pl.Expr | None = None) -> Sparse:
+        """An own stat, of all events that have it or of those whose kind meets a condition."""
+        packed = self._own.get(name, Packed())
+        if condition is None or not packed:
+            return packed.whole()
+        return packed.keeping(partial(self.are, self.kinds_where(condition)))
 
     def set_sparse(self, name: str, values: Sparse) -> None:
         """An own stat that the file lacks and a backend worked out."""
@@ -105,11 +109,7 @@ class Timeline:
 
     def lookup(self, name: str, events: Indices) -> tuple[Array, Mask]:
         """An own stat of each event, and whether the event has it."""
-        having, values = self._own.get(name, Packed()).around(events)
-        found, is_known = np.zeros(len(events), np.int64), np.zeros(len(events), np.uint8)
-        if len(having):
-            _walks.look_up(having, values.view(np.int64), events, found, is_known)
-        return found.view(values.dtype), is_known.view(np.bool_)
+        return self._own.get(name, Packed()).look_up(events)
 
     def ints(self, name: str, events: Indices, default: int = NONE) -> Longs:
         if not self.has(name):
