@@ -13,18 +13,18 @@ def inherit_states(parent: Indices, own: Flags, transitions: Indices, state: Fla
     it names itself and all inside it; with 2 it takes the nearest such name around it, or else has its own. An event
     without a parent starts from state 0.
     """
-    named = np.empty(len(parent), np.int32)
+    is_named = np.empty(len(parent), np.uint8)
     with cython.nogil:
         for event in range(len(parent)):
             above = parent[event]
             before = state[above] if above >= 0 else 0
             state[event], naming = transitions[before, own[event], 0], transitions[before, own[event], 1]
             source[event] = source[above] if above >= 0 else -1
-            named[event] = named[above] if above >= 0 else -1
+            is_named[event] = is_named[above] if above >= 0 else 0
             if naming == 1:
-                source[event], named[event] = event, event
-            elif naming == 2:
-                source[event] = named[event] if named[event] >= 0 else event
+                source[event], is_named[event] = event, 1
+            elif naming == 2 and not is_named[event]:
+                source[event] = event
 
 
 def flatten(

@@ -30,7 +30,7 @@ cpdef void nest(
     const int32_t[::1] line, const int64_t[::1] start, const int64_t[::1] duration, const uint8_t[::1] is_loose,
     int32_t[::1] parent)
 
-@cython.locals(covered_until=int64_t[::1])
+@cython.locals(parents=int32_t[::1], covered_until=int64_t[::1], top=int64_t)
 cpdef void subtract_children(
     const int32_t[::1] parent, const int64_t[::1] start, const int64_t[::1] duration, int64_t[::1] own_time)
 

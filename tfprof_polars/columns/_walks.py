@@ -101,14 +101,22 @@ def nest(line: Indices, start: Longs, duration: Longs, is_loose: Flags, parent: 
 
 def subtract_children(parent: Indices, start: Longs, duration: Longs, own_time: Longs) -> None:
     """Take from each event's time the union of its children, which may overlap one another."""
-    covered_until = np.array(start)
+    parents, covered_until = np.empty(len(parent), np.int32), np.empty(len(parent), np.int64)
+    top = -1  # Of a stack of parents, which seldom fills much of those arrays.
     with cython.nogil:
         for event in range(len(parent)):
             above = parent[event]
+            if above < 0:
+                continue
+            while top >= 0 and parents[top] > above:
+                top -= 1
+            if top < 0 or parents[top] != above:
+                top = top + 1 if parent[above] >= 0 else 0
+                parents[top], covered_until[top] = above, start[above]
             end = start[event] + duration[event]
-            if above >= 0 and end > covered_until[above]:
-                own_time[above] -= end - max(start[event], covered_until[above])
-                covered_until[above] = end
+            if end > covered_until[top]:
+                own_time[above] -= end - max(start[event], covered_until[top])
+                covered_until[top] = end
 
 
 def measure_depth(parent: Indices, depth: Indices) -> None:

@@ -15,12 +15,17 @@ NONE = -1
 _BLOCK_ROWS = 1 << 16
 
 
+def blocks(count: int) -> list[slice]:
+    """What is worked out a block at a time stays in the cache, and needs no fresh memory, which is slow to get."""
+    return [slice(start, min(start + _BLOCK_ROWS, count)) for start in range(0, count, _BLOCK_ROWS)]
+
+
 def where(mask: Mask) -> Indices:
-    """A block at a time, since NumPy's own indices take twice the room."""
+    """NumPy's own indices take twice the room."""
     rows, count = np.empty(np.count_nonzero(mask), np.int32), 0
-    for start in range(0, len(mask), _BLOCK_ROWS):
-        found = np.flatnonzero(mask[start : start + _BLOCK_ROWS])
-        rows[count : count + len(found)] = found + start
+    for block in blocks(len(mask) if len(rows) else 0):
+        found = np.flatnonzero(mask[block])
+        rows[count : count + len(found)] = found + block.start
         count += len(found)
     return rows
 

@@ -36,6 +36,11 @@ def positions(rows: Array) -> pl.Series:
     return pl.Series(unsigned) if rows.min(initial=0) >= 0 else nullable(unsigned, rows >= 0)
 
 
+def spread(column: pl.Series, rows: pl.Series) -> pl.Series:
+    """`column[rows]`, for far more rows than it has. Most backends leave half of all columns NULL."""
+    return column[rows] if column.count() else repeated(None, column.dtype, len(rows))
+
+
 def as_codes(texts: pl.Series) -> pl.Series:
     """For a small column that is about to be gathered into a long one: codes copy, group and write faster than text."""
     return texts.cast(new_categorical()) if texts.dtype == pl.String else texts

@@ -1,8 +1,10 @@
 """From an inventory to an engine."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from tfprof_polars.columns.threads import in_background, result_of
+from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.files import FilePart, into_parts
 from tfprof_polars.engine.inventory import Inventory
@@ -11,7 +13,7 @@ from tfprof_polars.engine.relations import PartRelations
 from tfprof_polars.engine.stored import by_export
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.model.options import ReadOptions
-from tfprof_polars.model.schema import REDUCTIONS, SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.schema import LONG_TABLES, REDUCTIONS, SUMMARY_VIEWS, TABLES
 from tfprof_polars.model.selection import WHOLE, Selection
 from tfprof_polars.query import catalog
 from tfprof_polars.sources.failures import all_failed
@@ -46,8 +48,8 @@ def open_engine(
         failures += failed
         if part.profiles():
             parts.append(part)
-        if plan and len(groups) > 1:
-            _reduce(part, plan)
+        if plan:
+            _reduce(part, plan, is_only_part=len(groups) == 1)
     advance(done, done)
     if in_memory:
         parts.append(FilePart([read_bytes(data, options) for data in dict.fromkeys(in_memory)], selection, options))
@@ -59,23 +61,32 @@ def open_engine(
     return engine
 
 
-def _reduce(part: FilePart, plan: Plan) -> None:
-    names = _short_inputs(["profiles", "steps", *["device_utilization"] * bool(part.selection.device), *plan.names])
-    PartRelations([part], plan.uses_twins).summaries(part, [name for name in names if name in SUMMARY_VIEWS])
-    for name in names:
-        if name not in SUMMARY_VIEWS:
-            next(part.batches(name), None)
-    part.release()
+def _reduce(part: FilePart, plan: Plan, *, is_only_part: bool) -> None:
+    """The only part stays open, so that what a command turns out not to need is never worked out."""
+    names = ["profiles", "steps", *["device_utilization"] * bool(part.selection.device), *plan.names]
+    relations, twins = PartRelations([part], plan.uses_twins), TWINS if plan.uses_twins else ()
+    inputs = _inputs(names, [*TABLES, *REDUCTIONS, *twins])
+    # Polars aggregates the ops while this thread goes through the events.
+    aggregated = in_background(lambda: relations.summaries(part, [name for name in inputs if name in twins]))
+    _keep(part, (name for name in inputs if name not in twins and name not in LONG_TABLES))
+    result_of(aggregated)
+    if not is_only_part:
+        inputs = _inputs(names, [*TABLES, *REDUCTIONS, *SUMMARY_VIEWS])
+        relations.summaries(part, [name for name in inputs if name in SUMMARY_VIEWS])
+        _keep(part, (name for name in inputs if name not in SUMMARY_VIEWS and is_kept(name)))
+        part.release()
 
 
-def _short_inputs(names: Iterable[str]) -> list[str]:
-    """The short tables and the summaries from which these can be worked out."""
+def _keep(part: FilePart, tables: Iterable[str]) -> None:
+    for table in tables:
+        next(part.batches(table), None)
+
+
+def _inputs(names: Iterable[str], among: Collection[str]) -> list[str]:
+    """The nearest of `among` from which these can be worked out."""
     found = []
     for name in names:
-        if name in TABLES or name in SUMMARY_VIEWS or name in REDUCTIONS:
-            found += [name] * is_kept(name)
-        else:
-            found += _short_inputs(catalog.views()[name].reads)
+        found += [name] if name in among else _inputs(catalog.views()[name].reads, among)
     return list(dict.fromkeys(found))
 
 

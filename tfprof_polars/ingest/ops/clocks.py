@@ -14,9 +14,9 @@ _LEAST_OVERRUN_PS = 10_000_000  # The kernels of a stream do overlap a little.
 
 def use_device_clock(timeline: Timeline, events: Indices, start: Longs, duration: Longs) -> None:
     """A core's own clock is finer than its events' times, but may count from elsewhere than steps and the host do."""
-    offset, has_offset = timeline.lookup(Stat.DEVICE_OFFSET_PS, events)
-    if not has_offset.any():
+    if not timeline.has(Stat.DEVICE_OFFSET_PS):
         return
+    offset, has_offset = timeline.lookup(Stat.DEVICE_OFFSET_PS, events)
     length = timeline.ints(Stat.DEVICE_DURATION_PS, events)
     is_sound = has_offset & (length >= 0) & (offset >= 0) & (np.maximum(length, offset) <= limits.TIME_PS)
     line = take(timeline.line, events)

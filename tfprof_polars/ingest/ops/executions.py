@@ -22,10 +22,12 @@ class Executions(NamedTuple):
 
 
 def count_executions(timeline: Timeline, spans: OpSpans, step: Indices) -> Executions:
-    count = np.maximum(timeline.ints(OCCURRENCES, spans.event), 1)
-    least = np.where((count == 1) & (spans.flaws & clock.NO_DURATION == 0), spans.duration, -1)
-    stated, is_stated = timeline.lookup(Stat.MIN_DURATION_PS, spans.event)
-    least[is_stated] = stated[is_stated]
+    count, least = timeline.ints(OCCURRENCES, spans.event, 1), spans.duration.copy()
+    np.maximum(count, 1, out=count)
+    least[(count > 1) | (spans.flaws & clock.NO_DURATION != 0)] = -1
+    if timeline.has(Stat.MIN_DURATION_PS):
+        stated, is_stated = timeline.lookup(Stat.MIN_DURATION_PS, spans.event)
+        least[is_stated] = stated[is_stated]
     rows = spans.placed(spans.rows_on(Runs.ON_STREAMS))
     if len(rows):
         first = _first_kernels(timeline, spans, rows, step[rows])

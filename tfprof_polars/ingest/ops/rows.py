@@ -9,7 +9,7 @@ import polars as pl
 from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Array, Indices, Mask, unset
 from tfprof_polars.columns.gathering import follow, take
-from tfprof_polars.columns.series import as_codes, nullable, positions, table
+from tfprof_polars.columns.series import as_codes, nullable, positions, spread, table
 from tfprof_polars.ingest.ops.allocations import allocated_by_ops
 from tfprof_polars.ingest.ops.executions import Executions, count_executions
 from tfprof_polars.ingest.ops.kinds import DESCRIPTIVE
@@ -73,9 +73,9 @@ class OpRows:
         return table(
             step_id=nullable(self.step[rows]),
             **{name: make() for name, make in numbers.items() if name in columns},
-            **{name: self._description(name)[kind] for name in DESCRIPTIVE if name in columns},
+            **{name: spread(self._description(name), kind) for name in DESCRIPTIVE if name in columns},
             **{
-                name: _times(spans.kinds[name][kind], pl.Series(self.executions.occurrences[rows]))
+                name: _times(spread(self._description(name), kind), pl.Series(self.executions.occurrences[rows]))
                 for name in _COSTS
                 if name in columns
             },
@@ -105,8 +105,14 @@ class OpRows:
 
     def _description(self, name: str) -> pl.Series:
         if name not in self._descriptions:
-            self._descriptions.setdefault(name, as_codes(self.spans.kinds[name]))
+            self._descriptions.setdefault(name, as_codes(self.spans.kinds[name])[self._stand_ins])
         return self._descriptions[name]
+
+    @cached_property
+    def _stand_ins(self) -> pl.Series:
+        """Each kind that is an op, and any such for the others. Their NULLs would slow gathering down fivefold."""
+        is_op = self.spans.kinds["side"].is_not_null().to_numpy()
+        return positions(np.where(is_op, np.arange(len(is_op)), is_op.argmax()))
 
     @cached_property
     def executions(self) -> Executions:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Flags, Indices, Longs, Mask, unset, where
+from tfprof_polars.columns.arrays import Flags, Indices, Longs, Mask, unset
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
 from tfprof_polars.columns.intervals import containing
 from tfprof_polars.columns.nesting import nest_any_order
@@ -64,13 +64,11 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Ind
     numbers = op_kinds["device"].replace_strict(devices, range(len(devices)), default=-1, return_dtype=pl.Int32)
     start, duration, flaws = take(timeline.start, events), take(timeline.duration, events), take(timeline.flaws, events)
     use_device_clock(timeline, events, start, duration)
-    is_kernel = timeline.are(on(Role.STREAM), events)
-    overruns = find_overruns(take(timeline.line, events), start, duration, is_kernel & (flaws == 0))
+    line, is_kernel = take(timeline.line, events), timeline.are(on(Role.STREAM), events)
+    overruns = find_overruns(line, start, duration, is_kernel & (flaws == 0))
     flaws[overruns] |= clock.NO_DURATION
     duration[overruns] = 0
-    rows = where(~is_kernel) if len(launches) else slice(None)  # Kernels do not nest.
-    own_time = duration.copy()
-    _, own_time[rows] = nest_any_order(take(timeline.line, events[rows]), start[rows], duration[rows], flaws[rows])
+    _, own_time = nest_any_order(line, start, duration, flaws | is_kernel.view(np.uint8))  # Kernels do not nest.
     if timeline.has(Stat.SELF_DURATION_PS):
         stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
         own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])

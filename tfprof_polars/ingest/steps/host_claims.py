@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns import _overlays
-from tfprof_polars.columns.arrays import Flags, Indices, where
+from tfprof_polars.columns.arrays import Flags, Indices, blocks, where
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.overlays import Claimants, Claims, innermost
 from tfprof_polars.ingest.frameworks import frameworks
@@ -50,10 +50,14 @@ def host_claimants(timeline: Timeline, spans: OpSpans, host: HostEvents, step: I
     counted = _counted(timeline, host, step, own)
     state, source = np.empty(len(timeline), np.uint8), np.empty(len(timeline), np.int32)
     _overlays.inherit_states(timeline.parent, own, _transitions(), state, source)
-    keys = take(timeline.kind, take(source, counted))
-    keys *= _MEANINGS
-    keys += take(state, counted)
-    label = causes.numbered(keys, timeline.kinds.height * _MEANINGS, partial(_describe, host))
+
+    def keys_of(events: Indices) -> Indices:
+        return take(timeline.kind, take(source, events)) * np.int32(_MEANINGS) + take(state, events)
+
+    is_used = np.zeros(timeline.kinds.height * _MEANINGS, np.bool_)
+    for rows in blocks(len(counted)):
+        is_used[keys_of(counted[rows])] = True
+    label = causes.numbered(is_used, partial(_describe, host))
     ranks = np.array(list(map(rank_of, Meaning)), np.int32)
 
     def claims(events: Indices) -> Claims:
@@ -87,11 +91,15 @@ def _own_meanings(timeline: Timeline, spans: OpSpans, host: HostEvents) -> Flags
 def _counted(timeline: Timeline, host: HostEvents, step: Indices, own: Flags) -> Indices:
     """All events of the program's threads; on others, launches, what counts anywhere, and the ops of steps."""
     is_anywhere = host.where(pl.any_horizontal(framework.on_any_thread for framework in frameworks()))
-    is_op = (own >= _MEANINGS) & (step >= 0)
-    is_launch = (own != take(host.meaning.astype(np.uint8), timeline.kind)) & (own < _MEANINGS)
-    counts = np.repeat(host.is_program_line, timeline.line_sizes) | take(is_anywhere, timeline.kind) | is_op | is_launch
-    counts &= ~np.repeat(host.is_loader_line, timeline.line_sizes)
-    return where(counts & (own > 0) & (timeline.duration > 0) & (timeline.flaws == 0))
+    of_kind, counts = host.meaning.astype(np.uint8), np.empty(len(timeline), np.bool_)
+    for rows in blocks(len(timeline)):
+        kind, line, meaning = timeline.kind[rows], timeline.line[rows], own[rows]
+        is_op = (meaning >= _MEANINGS) & (step[rows] >= 0)
+        is_launch = (meaning != take(of_kind, kind)) & (meaning < _MEANINGS)
+        is_program = take(host.is_program_line, line) | take(is_anywhere, kind) | is_op | is_launch
+        is_timed = (timeline.duration[rows] > 0) & (timeline.flaws[rows] == 0)
+        counts[rows] = is_program & ~take(host.is_loader_line, line) & (meaning > 0) & is_timed
+    return where(counts)
 
 
 @cache

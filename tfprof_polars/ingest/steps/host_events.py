@@ -84,6 +84,8 @@ class HostEvents:
         return (has_work | self._is_named_as_loader) & ~self.is_program_line
 
     def off_loaders(self, events: Indices) -> Indices:
+        if not self.is_loader_line.any():
+            return events
         return np.extract(~take(self.is_loader_line, take(self._timeline.line, events)), events)
 
     @cached_property

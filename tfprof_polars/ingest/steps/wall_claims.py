@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, unset, where
-from tfprof_polars.columns.gathering import take
+from tfprof_polars.columns.gathering import take, tally
 from tfprof_polars.columns.overlays import Claimants, Claims
 from tfprof_polars.columns.series import positions
 from tfprof_polars.ingest.backends import backend_of
@@ -71,5 +71,5 @@ def _between_ops(timeline: Timeline, causes: Causes) -> Claims:
         return name.to_frame("cause").with_columns(category=pl.lit("other"), origin=pl.lit("runtime"))
 
     kind = take(timeline.kind, runs)
-    label = take(causes.numbered(kind, timeline.kinds.height, describe), kind)
+    label = take(causes.numbered(tally(kind, timeline.kinds.height) > 0, describe), kind)
     return Claims.alike(take(timeline.start, runs), timeline.end(runs), rank_of(Meaning.WAIT), label)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Indices, Longs, rows_within, where
-from tfprof_polars.columns.gathering import take, tally
+from tfprof_polars.columns.arrays import Indices, Longs, Mask, where
+from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.overlays import Claimants, Claims, Track, add_up_overlaid, overlay
 from tfprof_polars.columns.series import as_codes, indices_of, positions, table
 
@@ -30,9 +30,9 @@ class Causes:
         self._parts.append(rows.select(_COLUMNS).cast(pl.String))
         return np.arange(first, first + rows.height, dtype=np.int32)
 
-    def numbered(self, keys: Indices, key_count: int, describe: Callable[[Indices], pl.DataFrame]) -> Indices:
-        """The number for each possible key. Only those among `keys` are described."""
-        used, numbers = where(tally(keys, key_count) > 0), np.zeros(key_count, np.int32)
+    def numbered(self, is_used: Mask, describe: Callable[[Indices], pl.DataFrame]) -> Indices:
+        """The number for each possible key. Only those that are used are described."""
+        used, numbers = where(is_used), np.zeros(len(is_used), np.int32)
         numbers[used] = self.add(describe(used))
         return numbers
 
@@ -58,24 +58,27 @@ def describe_device_ops(ops: pl.DataFrame, causes: Causes) -> tuple[Indices, Ind
 
 class WallTime(NamedTuple):
     causes: pl.DataFrame
-    by_device: dict[str, tuple[Indices, Indices, Longs]]  # Rows of (step, row of `causes`, time).
+    by_device: dict[str, pl.DataFrame]  # step_id, time_ps, and `label`, a row of `causes`.
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The table `wall_time`."""
-        for device, (step, label, time) in self.by_device.items():
-            rows = self.causes[positions(label)]
-            yield rows.with_columns(step_id=step, device=pl.lit(device, pl.Categorical), time_ps=time)
+        for device, rows in self.by_device.items():
+            yield self._described(rows, device)
 
     def sums(self, step_kinds: pl.Series, step_ids: range | None) -> Iterator[pl.DataFrame]:
         """The rows of sql/_wall_sums.sql, for these steps or for all."""
-        names = step_kinds.fill_null("step")
-        kind, distinct_names = indices_of(names.rank("dense")) - 1, names.unique().sort()
-        for device, (step, label, time) in self.by_device.items():
-            rows = rows_within(step, step_ids)
-            each = table(kind=take(kind, step[rows]), label=label[rows], time_ps=time[rows])
-            sums = each.group_by("kind", "label").agg(pl.col("time_ps").sum())
-            described = self.causes[sums["label"]]
-            yield described.with_columns(sums["time_ps"], kind=distinct_names[sums["kind"]], device=pl.lit(device))
+        kinds = as_codes(step_kinds.fill_null("step"))
+        for device, rows in self.by_device.items():
+            own = (
+                rows
+                if step_ids is None
+                else rows.filter(pl.col("step_id").is_between(step_ids.start, step_ids.stop - 1))
+            )
+            sums = own.group_by("label", kind=kinds[own["step_id"]]).agg(pl.col("time_ps").sum())
+            yield self._described(sums, device)
+
+    def _described(self, rows: pl.DataFrame, device: str) -> pl.DataFrame:
+        return rows.hstack(self.causes[rows["label"]]).with_columns(device=pl.lit(device, pl.Categorical))
 
 
 class PeriodDivider:
@@ -98,9 +101,9 @@ class PeriodDivider:
         for device, step_ids, edges, busy, host in self._stretches():
             window, label, time = add_up_overlaid(edges, busy, host, self._causes.height)
             kept = where(window & 1 == 0)
-            parts[device].append((take(step_ids, take(window, kept) >> 1), take(label, kept), take(time, kept)))
-        columns = {device: list(map(np.concatenate, zip(*own, strict=True))) for device, own in parts.items()}
-        return WallTime(self._causes, {device: (step, label, time) for device, (step, label, time) in columns.items()})
+            step = take(step_ids, take(window, kept) >> 1)
+            parts[device].append(table(step_id=step, label=positions(take(label, kept)), time_ps=take(time, kept)))
+        return WallTime(self._causes, {device: pl.concat(own) for device, own in parts.items()})
 
     def spans(self) -> Iterator[pl.DataFrame]:
         for device, step_ids, edges, busy, host in self._stretches():
