@@ -3,8 +3,8 @@
 CREATE VIEW _run_wall_time AS
 WITH device_counts AS (
     SELECT profile_id, count(*) AS devices
-    FROM device_utilization
-    WHERE device <> 'host' AND NOT _is_helper(device)
+    FROM _device_use
+    WHERE NOT _is_helper(device)
     GROUP BY profile_id
 ),
 timed AS (

@@ -2,7 +2,7 @@
 -- the span of the nodes placed there, each in its last run.
 WITH measured AS (
     SELECT profile_id, device, utilization
-    FROM device_utilization JOIN profiles USING (profile_id)
+    FROM _device_use JOIN profiles USING (profile_id)
     WHERE format <> 'run_metadata' AND _is_accelerator(device) AND NOT _is_helper(device)
         AND utilization IS NOT NULL
     UNION ALL

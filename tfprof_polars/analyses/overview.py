@@ -12,7 +12,7 @@ from tfprof_polars.engine.engine import Engine
 _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms", "period_ms"]
 READS = (
     *WALL_TIME_READS,
-    *("run_step_summary", "_pooled_ops", "device_utilization", "input_analysis", "advice", "collective_metrics"),
+    *("run_step_summary", "_pooled_ops", "_device_use", "input_analysis", "advice", "collective_metrics"),
     *("diagnostics", "throughput", "labels"),
 )
 
@@ -42,7 +42,7 @@ class Overview:
     runs: pl.DataFrame
     wall_time: WallTime
     communication: pl.DataFrame
-    devices: pl.DataFrame
+    devices: pl.DataFrame  # The utilization of each, without the host.
     ops: pl.DataFrame  # The costliest of each side.
     advice: pl.DataFrame
     diagnostics: pl.DataFrame
@@ -54,7 +54,7 @@ class Overview:
 
 
 def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
-    captures, devices = engine.table("profiles"), engine.table("device_utilization")
+    captures, devices = engine.table("profiles"), engine.table("_device_use")
     wall_time = gather_wall_time(engine)
     has_flops = engine.query("SELECT count(flops) > 0 FROM op_metrics").item()
     throughput = run_throughput(engine, peak_teraflops, has_flops=has_flops)
@@ -112,7 +112,7 @@ def _runs(engine: Engine, captures: pl.DataFrame, devices: pl.DataFrame) -> pl.D
         engine.table("run_step_summary").select("run", *_STEP_COLUMNS),
         engine.table("steps").group_by("run").agg(step_source=pl.col("source").min()),
         verdicts,
-        devices.filter(pl.col("device") != "host").group_by("run").agg(pl.col("utilization").mean()),
+        devices.group_by("run").agg(pl.col("utilization").mean()),
         labels.group_by("run").agg(labels=pl.format("{}={}", "key", "value").str.join(" ")),
     ]
     for part in parts:

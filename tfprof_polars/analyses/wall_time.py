@@ -11,9 +11,9 @@ READS = ("_slowest_hosts", "_run_wall_time", "_wall_sums", "_losses", "straggler
 
 _OF_SLOWEST_HOSTS = "SELECT run, kind, category, cause, origin, sum(ps) / 1e9 AS ms FROM _run_wall_time GROUP BY ALL"
 _OF_ONLY_HOSTS = """
-    SELECT run, kind, category, cause, origin, sum(time_ps) / any_value(devices) / 1e9 AS ms
+    SELECT run, kind, category, cause, origin, sum(time_ps) / any_value(device_count) / 1e9 AS ms
     FROM _wall_sums
-    JOIN (SELECT profile_id, count(DISTINCT device) AS devices FROM _wall_sums GROUP BY ALL) USING (profile_id)
+    JOIN (SELECT profile_id, count(DISTINCT device) AS device_count FROM _wall_sums GROUP BY ALL) USING (profile_id)
     JOIN (SELECT profile_id, run FROM profiles) USING (profile_id)
     GROUP BY ALL
 """

@@ -34,6 +34,14 @@ def distinct_rows(*columns: Array) -> tuple[Indices, Indices]:
     return where(is_first), take(np.cumsum(is_first, dtype=np.int32) - 1, first)
 
 
+def sum_by(space: Indices, key: Indices, amounts: Longs) -> tuple[Indices, Indices, Longs]:
+    """Each (space, key) once, with the sum of its amounts."""
+    first, totals = FirstRows(space, key.astype(np.int64)).own, np.zeros(len(key), np.int64)
+    np.add.at(totals, first, amounts)
+    rows = where(first == np.arange(len(key), dtype=np.int32))
+    return take(space, rows), take(key, rows), take(totals, rows)
+
+
 def ranges(starts: Array, sizes: Array) -> Longs:
     """The numbers from each start on, as many as its size."""
     sizes = sizes.astype(np.int64, copy=False)

@@ -1,8 +1,10 @@
 """Work on other threads, and waits for it that Ctrl-C can end."""
 
 import os
-from collections.abc import Callable, Collection
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -25,6 +27,13 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
     future = pool.submit(work)
     pool.shutdown(wait=False)
     return future
+
+
+def drain(waiting: deque[Result]) -> Iterator[Result]:
+    """Takes from a queue that other threads take from too."""
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
 
 
 def finished(futures: Collection[Future[Result]]) -> set[Future[Result]]:

@@ -14,12 +14,14 @@ from tfprof_polars.model.selection import Selection
 
 _PROFILE = ("profile_id", "run", "host")
 _OP = (*_PROFILE, "side", "hlo_module_id", "name", "op_type", "occurrences", "self_ps")
+_SPAN = (*_PROFILE, "device", "start_ps", "duration_ps")
 
 
 class Twin(NamedTuple):
     aggregate: Callable[[pl.LazyFrame], pl.LazyFrame]
     tables: tuple[str, ...]  # The first that has rows is aggregated.
     columns: tuple[str, ...] | None
+    part_of: str | None = None  # The aggregation of which it gives only some rows.
 
     def of(self, profile: Rows, selection: Selection) -> pl.DataFrame:
         for table in self.tables:
@@ -33,6 +35,10 @@ class Twin(NamedTuple):
         return self.aggregate(TABLES[self.tables[0]].empty.lazy()).collect()
 
 
+def _device_use(ops: pl.LazyFrame) -> pl.LazyFrame:
+    return metrics.device_utilization(ops.filter(pl.col("device") != "host"))
+
+
 TWINS = {
     "op_metrics": Twin(
         metrics.op_metrics,
@@ -43,7 +49,8 @@ TWINS = {
             *("source_file", "source_line"),
         ),
     ),
-    "device_utilization": Twin(metrics.device_utilization, ("ops",), (*_PROFILE, "device", "start_ps", "duration_ps")),
+    "device_utilization": Twin(metrics.device_utilization, ("ops",), _SPAN),
+    "_device_use": Twin(_device_use, ("ops",), _SPAN, part_of="device_utilization"),
     "step_summary": Twin(metrics.step_summary, ("steps",), None),
     "node_type_summary": Twin(
         metrics.node_type_summary, ("node_records", "ops"), (*_OP, "event_id", "step_id", "memory_bytes")

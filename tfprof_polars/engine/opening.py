@@ -1,19 +1,20 @@
 """From an inventory to an engine."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from tfprof_polars.columns.threads import in_background, result_of
+from tfprof_polars.columns.threads import drain, in_background, result_of
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.files import FilePart, into_parts
 from tfprof_polars.engine.inventory import Inventory
 from tfprof_polars.engine.part import Part, is_kept
-from tfprof_polars.engine.relations import PartRelations
+from tfprof_polars.engine.relations import SUMMARIES, PartRelations
 from tfprof_polars.engine.stored import by_export
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.model.options import ReadOptions
-from tfprof_polars.model.schema import LONG_TABLES, REDUCTIONS, SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.schema import LONG_TABLES, REDUCTIONS, TABLES
 from tfprof_polars.model.selection import WHOLE, Selection
 from tfprof_polars.query import catalog
 from tfprof_polars.sources.failures import all_failed
@@ -66,14 +67,22 @@ def _reduce(part: FilePart, plan: Plan, *, is_only_part: bool) -> None:
     names = ["profiles", "steps", *["device_utilization"] * bool(part.selection.device), *plan.names]
     relations, twins = PartRelations([part], plan.uses_twins), TWINS if plan.uses_twins else ()
     inputs = _inputs(names, [*TABLES, *REDUCTIONS, *twins])
-    # Polars aggregates the ops while this thread goes through the events.
-    aggregated = in_background(lambda: relations.summaries(part, [name for name in inputs if name in twins]))
-    _keep(part, (name for name in inputs if name not in twins and name not in LONG_TABLES))
-    result_of(aggregated)
+    waiting = deque(name for name in inputs if name not in twins and name not in LONG_TABLES)
+
+    def aggregate_and_help() -> None:
+        relations.summaries(part, [name for name in inputs if name in twins])
+        _keep(part, drain(waiting))
+
+    helper = in_background(aggregate_and_help)
+    try:
+        _keep(part, drain(waiting))
+    finally:
+        waiting.clear()
+    result_of(helper)
     if not is_only_part:
-        inputs = _inputs(names, [*TABLES, *REDUCTIONS, *SUMMARY_VIEWS])
-        relations.summaries(part, [name for name in inputs if name in SUMMARY_VIEWS])
-        _keep(part, (name for name in inputs if name not in SUMMARY_VIEWS and is_kept(name)))
+        inputs = _inputs(names, [*TABLES, *REDUCTIONS, *SUMMARIES])
+        relations.summaries(part, [name for name in inputs if name in SUMMARIES])
+        _keep(part, (name for name in inputs if name not in SUMMARIES and is_kept(name)))
         part.release()
 
 

@@ -16,6 +16,8 @@ from tfprof_polars.query.stream import Stream
 from tfprof_polars.sources.failures import Failure, failure_rows
 from tfprof_polars.store.exports import Export
 
+SUMMARIES = {*SUMMARY_VIEWS, *TWINS}  # They need no other profile.
+
 
 @dataclass(frozen=True)
 class PartRelations:
@@ -33,32 +35,38 @@ class PartRelations:
             rows = pl.concat([failure_rows(self.failures), *(export.failures for export in self.exports)])
             return [Stream.of(rows.unique("path", keep="last", maintain_order=True) if self.exports else rows)]
         is_reduced = name in REDUCTIONS and not any(isinstance(part, StoredPart) for part in self.parts)
-        if name not in TABLES and name not in SUMMARY_VIEWS and not is_reduced:
+        if name not in TABLES and name not in SUMMARIES and not is_reduced:
             return None
         selects = {part: part.select(name) for part in self.parts}
         found: list[Relation] = [select for select in selects.values() if select]
         others = [part for part, select in selects.items() if not select]
         if found and not others:
             return found
-        if name not in SUMMARY_VIEWS:
+        if name not in SUMMARIES:
             batches = partial(_batches, others, name, columns)
             return [*found, Stream(dtypes_of(name, columns), batches, is_long=name in LONG_TABLES)]
-        if len(self.parts) > 1 or (others and self._is_twin(name)):
+        if len(self.parts) > 1 or (others and self._is_twin(others[0], name)):
             summaries = pl.concat(self.summaries(part, [name])[0] for part in others)
-            return [*found, Stream.of(summaries.sort("run", "host", "profile_id", maintain_order=True))]
+            if summaries["profile_id"].n_unique() > 1:
+                summaries = summaries.sort("run", "host", "profile_id", maintain_order=True)
+            return [*found, Stream.of(summaries)]
         return None
 
     def summaries(self, part: Part, names: Sequence[str]) -> list[pl.DataFrame]:
-        """A summary needs no other profile, so each part works out its own, and keeps it."""
+        """Each part works out its own, and keeps them."""
         exports = [part.export] if isinstance(part, StoredPart) else []
         database = cache(lambda: Database(PartRelations([part], self.uses_twins, exports)))
         for name in names:
             if (key := (name, self.uses_twins)) not in part.kept:
-                part.kept[key] = _by_twin(part, name) if self._is_twin(name) else database().query(f"FROM {name}")
+                is_twin = self._is_twin(part, name)
+                part.kept[key] = _by_twin(part, name) if is_twin else database().query(f"FROM {name}")
         return [part.kept[name, self.uses_twins] for name in names]
 
-    def _is_twin(self, name: str) -> bool:
-        return self.uses_twins and name in TWINS
+    def _is_twin(self, part: Part, name: str) -> bool:
+        if not self.uses_twins or name not in TWINS:
+            return False
+        whole = TWINS[name].part_of
+        return whole is None or not ((whole, True) in part.kept or part.select(whole))
 
 
 def _batches(parts: Sequence[Part], table: str, columns: Collection[str] | None) -> Iterator[pl.DataFrame]:

@@ -104,7 +104,7 @@ def _print_run(out: Console, overview: Overview) -> None:
     for fact in straggler_facts(overview.wall_time.stragglers):
         heading(out, "Straggler", fact)
     # Utilization counts waits as work, so beside a verdict it would mislead unless it shows an imbalance.
-    devices = overview.devices.filter(pl.col("device") != "host")
+    devices = overview.devices
     imbalance = devices.select(pl.col("utilization").max() - pl.col("utilization").min()).item()
     if devices.height and (not run["verdict"] or (imbalance or 0) > _NOTABLE_IMBALANCE):
         heading(out, "Utilization", _utilization(devices, run["hosts"]))

@@ -19,8 +19,8 @@ _TRAITS: dict[str, Callable[[Backend], bool]] = {
 _HOLDERS = ", ".join(map(literal, [*CONTROL_FLOW, "megacore fusion"]))
 # What it may likewise ask of an op.
 _OP_TESTS = {
-    r"\b_holds_ops\((\w+)\)": rf"coalesce(\1 IN ({_HOLDERS}), false)",
-    r"\b_is_half\((\w+), (\w+)\)": r"regexp_matches(concat(\1, ' ', \2), '-(start|done)([ .]|$)')",
+    r"_holds_ops\((\w+)\)": rf"coalesce(\1 IN ({_HOLDERS}), false)",
+    r"_is_half\((\w+), (\w+)\)": r"regexp_matches(concat(\1, ' ', \2), '-(start|done)([ .]|$)')",
 }
 
 
@@ -34,7 +34,7 @@ def with_traits(sql: str) -> str:
 
     for pattern, text in _OP_TESTS.items():
         sql = re.sub(pattern, text, sql)
-    return re.sub(rf"\b({'|'.join(_TRAITS)})\(([\w.]+)\)", test, sql)
+    return re.sub(rf"({'|'.join(_TRAITS)})\(([\w.]+)\)", test, sql)
 
 
 def with_remedies(sql: str) -> str:
@@ -45,7 +45,7 @@ def with_remedies(sql: str) -> str:
         cases = " ".join(f"WHEN {literal(name)} THEN {text}" for name, text in texts.items() if name)
         return f"(CASE framework {cases} ELSE {texts[None]} END)" if cases else texts[None]
 
-    return re.sub(r"\b_remedy\((\w+)\)", remedy, sql)
+    return re.sub(r"_remedy\((\w+)\)", remedy, sql)
 
 
 def fact_views() -> dict[str, str]:

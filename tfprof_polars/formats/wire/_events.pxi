@@ -7,13 +7,11 @@ cdef enum:
     KEY_HEAD = 16  # A kind's key is its line group and metadata id, then its shared stats as they are in the file.
     SHORT_COPY = 16  # A copy of a fixed size needs no call.
 
-ctypedef int32_t* Int32Pointer
-ctypedef int64_t* Int64Pointer
-
-cdef struct OwnStat:
-    int64_t value
-    int32_t event
-    int32_t slot
+cdef struct OwnStat:  # Its rows in the piece under way.
+    int32_t* events
+    int64_t* values
+    int64_t count
+    bint is_real
 
 
 cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
@@ -30,17 +28,20 @@ cdef inline bint is_ascii(Cursor at, Cursor end) noexcept nogil:
 @cython.final
 cdef class EventScanner:
     cdef Cursor base, data_end
-    cdef vector[uint8_t] is_real
     cdef vector[int16_t] direct_roles
     cdef unordered_map[uint64_t, int16_t] other_roles
     cdef vector[OwnStat] own
-    cdef size_t own_count
+    cdef int32_t[:, ::1] own_events
+    cdef int64_t[:, ::1] own_values
     cdef Distinct kinds, unusual_texts
     cdef vector[uint8_t] key
     cdef vector[int32_t] merged_numbers
 
-    def __init__(self, list is_real):
-        self.is_real = is_real
+    def __init__(self, list is_real, int64_t most_events):
+        self.own_events = np.empty((len(is_real), most_events), np.int32)
+        self.own_values = np.empty((len(is_real), most_events), np.int64)
+        for slot in range(len(is_real)):
+            self.own.push_back(OwnStat(&self.own_events[slot, 0], &self.own_values[slot, 0], 0, is_real[slot]))
         self.kinds, self.unusual_texts = Distinct(), Distinct()
 
     def set_roles(self, dict roles):
@@ -60,7 +61,12 @@ cdef class EventScanner:
         cdef Cursor at = base, end = base + piece.shape[0]
         cdef Field field
         cdef int32_t event = first
-        self.base, self.data_end, self.own_count = base, end, 0
+        cdef size_t slot
+        if kinds.shape[0] - first > self.own_events.shape[1]:
+            raise IndexError("the piece has too many events")
+        self.base, self.data_end = base, end
+        for slot in range(self.own.size()):
+            self.own[slot].count = 0
         with nogil:
             while at < end and event < kinds.shape[0]:
                 at = read_field(base, at, end, &field)
@@ -69,7 +75,9 @@ cdef class EventScanner:
                     event += 1
             if event < kinds.shape[0]:  # The file has changed since its survey.
                 fail(at - base)
-        return self.own_by_slot()
+        events, values = self.own_events.base, self.own_values.base
+        counts = [self.own[slot].count for slot in range(self.own.size())]
+        return {place: (events[place, :count], values[place, :count]) for place, count in enumerate(counts) if count}
 
     def non_ascii_texts(self):
         return self.unusual_texts.as_list()
@@ -112,7 +120,7 @@ cdef class EventScanner:
                 placement = field
         offset[0] = placement.value if placement.tag == EVENT_OFFSET else 0
         if placement.tag == EVENT_OCCURRENCES:
-            self.keep_number(self.is_real.size() - 1, event, STAT_INT, placement.value)
+            self.keep_number(self.own.size() - 1, event, STAT_INT, placement.value)
         memcpy(key, &group, 8)
         memcpy(key + 8, &metadata_id, 8)
         return self.kinds.number(key, key_end - key)
@@ -120,45 +128,17 @@ cdef class EventScanner:
     cdef int other_role(self, uint64_t stat_id) noexcept nogil:
         return self.other_roles[stat_id] if self.other_roles.count(stat_id) else IGNORED
 
-    cdef inline int keep_number(self, int slot, int32_t event, uint64_t tag, int64_t value) except -1 nogil:
+    cdef inline void keep_number(self, int slot, int32_t event, uint64_t tag, int64_t value) noexcept nogil:
+        cdef OwnStat* own = &self.own[slot]
         cdef double real
         if tag == STAT_INT or tag == STAT_UINT:
-            if self.is_real[slot]:
+            if own.is_real:
                 real = value
                 memcpy(&value, &real, sizeof(real))
-        elif tag != STAT_DOUBLE or not self.is_real[slot]:
-            return 0
-        if self.own_count == self.own.size():
-            self.own.resize(2 * self.own_count + 1024)
-        self.own[self.own_count] = OwnStat(value, event, slot)
-        self.own_count += 1
-        return 0
-
-    cdef dict own_by_slot(self):
-        cdef size_t slots = self.is_real.size(), slot, row
-        cdef vector[int64_t] counts = vector[int64_t](slots)
-        cdef vector[Int32Pointer] events = vector[Int32Pointer](slots)
-        cdef vector[Int64Pointer] values = vector[Int64Pointer](slots)
-        cdef int32_t[::1] slot_events
-        cdef int64_t[::1] slot_values
-        cdef OwnStat stat
-        with nogil:
-            for row in range(self.own_count):
-                counts[self.own[row].slot] += 1
-        found = {}
-        for slot in range(slots):
-            if counts[slot]:
-                found[slot] = np.empty(counts[slot], np.int32), np.empty(counts[slot], np.int64)
-                slot_events, slot_values = found[slot]
-                events[slot], values[slot], counts[slot] = &slot_events[0], &slot_values[0], 0
-        with nogil:
-            for row in range(self.own_count):
-                stat = self.own[row]
-                if not counts[stat.slot] or events[stat.slot][counts[stat.slot] - 1] != stat.event:
-                    counts[stat.slot] += 1  # Of a repeated stat, the last counts.
-                events[stat.slot][counts[stat.slot] - 1] = stat.event
-                values[stat.slot][counts[stat.slot] - 1] = stat.value
-        return {slot: (found[slot][0][:counts[slot]], found[slot][1][:counts[slot]]) for slot in found}
+        elif tag != STAT_DOUBLE or not own.is_real:
+            return
+        own.count += not own.count or own.events[own.count - 1] != event  # Of a repeated stat, the last counts.
+        own.events[own.count - 1], own.values[own.count - 1] = event, value
 
 
 @cython.final

@@ -39,7 +39,7 @@ class Surveyor:
 class EventScanner:
     """Reads the events of XLine pieces. Each thread needs its own."""
 
-    def __init__(self, is_real: list[bool]) -> None:
+    def __init__(self, is_real: list[bool], most_events: int) -> None:
         """`is_real` says of each own slot whether it holds the bits of doubles."""
 
     def set_roles(self, roles: dict[int, int]) -> None:
@@ -48,7 +48,10 @@ class EventScanner:
     def scan(
         self, piece: Flags, group: int, first: int, kinds: Indices, offsets: Longs, durations: Longs
     ) -> dict[int, tuple[Indices, Longs]]:
-        """Fill the columns from row `first`; return each own slot's (events, values). The last is num_occurrences."""
+        """Fill the columns from row `first`; return each own slot's (events, values), which the next scan overwrites.
+
+        The last slot is num_occurrences.
+        """
 
     def non_ascii_texts(self) -> list[bytes]: ...
 

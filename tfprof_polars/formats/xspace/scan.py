@@ -1,13 +1,12 @@
 """Shares an XSpace's events out among threads of the compiled scanner."""
 
 from collections import defaultdict, deque
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from tfprof_polars.columns.arrays import Indices, Longs
-from tfprof_polars.columns.threads import in_background, result_of, thread_count
+from tfprof_polars.columns.threads import drain, in_background, result_of, thread_count
 from tfprof_polars.formats.projection import OCCURRENCES, Projection
 from tfprof_polars.formats.sparse import Packed, Part
 from tfprof_polars.formats.wire import _scanner
@@ -48,6 +47,7 @@ class Scan:
                 self._roles[plane][key] = _SHARED
         pieces = outline.structure.pieces
         self.line_sizes = np.bincount(pieces[:, 0], pieces[:, 3], len(outline.line_planes)).astype(np.int64)
+        self._most_events = int(pieces[:, 3].max(initial=1))
         total = int(self.line_sizes.sum())
         limits.refuse_above(total, limits.EVENTS, "events")
         self.kind = np.empty(total, np.int32)
@@ -77,11 +77,10 @@ class Scan:
         return Found(groups, ids, messages, packed, any("\ufffd" in text for text in texts))
 
     def _work(self) -> _scanner.EventScanner:
-        scanner = _scanner.EventScanner([name in self._projection.real for name in self._own_names])
+        scanner = _scanner.EventScanner([name in self._projection.real for name in self._own_names], self._most_events)
         plane = None
         try:
-            while task := self._next():
-                (line, start, stop, size), end = task
+            for (line, start, stop, size), end in drain(self._waiting):
                 if plane != self._line_planes[line]:
                     plane = self._line_planes[line]
                     scanner.set_roles(self._roles.get(plane, {}))
@@ -101,8 +100,3 @@ class Scan:
             name: Part.of(events, values.view(np.float64) if name in self._projection.real else values)
             for name, events, values in by_name
         }
-
-    def _next(self) -> tuple[list[int], int] | None:
-        with suppress(IndexError):
-            return self._waiting.popleft()
-        return None

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-_PATH = r"^(?:[^;/]*;)*([^;]*/)"  # XLA joins the names of merged ops with semicolons.
+from tfprof_polars.ingest.timeline.op_names import OP_PATH
+
 # Differentiating a checkpoint or a custom rule starts the path anew: `transpose(jvp(A))/B/jvp(A)/B/checkpoint`.
 _RESTART = r"(^|/)transpose\(.*/(jvp\()"
 _COMBINED = r"(^|/)\(.*"  # Ops that XLA combined share only the scopes before `(a/dot:b/dot)`.
@@ -20,7 +21,7 @@ _SCAFFOLDING = (
 def describe_layers(framework_ops: pl.Series) -> pl.DataFrame:
     """The `layer` and `phase` of each. Many ops share a path, so each distinct path is read once."""
     path = pl.col("path")
-    paths = framework_ops.str.extract(_PATH).to_frame("path")
+    paths = framework_ops.str.extract(OP_PATH, 0).to_frame("path")
     distinct = paths.drop_nulls().unique().with_columns(layer=_layer(path), phase=_phase(path))
     if distinct["path"].str.contains(_UP_TO_LOOP).any():
         distinct = _with_hoisted_ops(distinct)

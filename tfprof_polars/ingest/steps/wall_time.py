@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Indices, Longs, Mask, where
+from tfprof_polars.columns.arrays import Indices, Longs, Mask, rows_within, where
+from tfprof_polars.columns.distinct import sum_by
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.overlays import Claimants, Claims, Track, add_up_overlaid, overlay
-from tfprof_polars.columns.series import as_codes, indices_of, positions, table
+from tfprof_polars.columns.series import as_codes, indices_of, positions
 
 _COLUMNS = ["category", "cause", "origin"]
 _BUSY_RANKS = {"device_compute": 0, "collectives": 1}
@@ -58,27 +59,28 @@ def describe_device_ops(ops: pl.DataFrame, causes: Causes) -> tuple[Indices, Ind
 
 class WallTime(NamedTuple):
     causes: pl.DataFrame
-    by_device: dict[str, pl.DataFrame]  # step_id, time_ps, and `label`, a row of `causes`.
+    by_device: dict[str, list[tuple[Indices, Indices, Longs]]]  # For each stretch, rows of (step, cause, time).
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The table `wall_time`."""
-        for device, rows in self.by_device.items():
-            yield self._described(rows, device)
+        for device, stretches in self.by_device.items():
+            step, label, time = map(np.concatenate, zip(*stretches, strict=True))
+            yield self._described(label, device).with_columns(step_id=step, time_ps=time)
 
     def sums(self, step_kinds: pl.Series, step_ids: range | None) -> Iterator[pl.DataFrame]:
         """The rows of sql/_wall_sums.sql, for these steps or for all."""
-        kinds = as_codes(step_kinds.fill_null("step"))
-        for device, rows in self.by_device.items():
-            own = (
-                rows
-                if step_ids is None
-                else rows.filter(pl.col("step_id").is_between(step_ids.start, step_ids.stop - 1))
-            )
-            sums = own.group_by("label", kind=kinds[own["step_id"]]).agg(pl.col("time_ps").sum())
-            yield self._described(sums, device)
+        names = step_kinds.fill_null("step")
+        kind, distinct_names = indices_of(names.rank("dense")) - 1, names.unique().sort()
+        for device, stretches in self.by_device.items():
+            parts = []
+            for step, label, time in stretches:
+                rows = rows_within(step, step_ids)
+                parts.append(sum_by(take(kind, step[rows]), label[rows], time[rows]))
+            kinds, labels, times = sum_by(*map(np.concatenate, zip(*parts, strict=True)))
+            yield self._described(labels, device).with_columns(kind=distinct_names[positions(kinds)], time_ps=times)
 
-    def _described(self, rows: pl.DataFrame, device: str) -> pl.DataFrame:
-        return rows.hstack(self.causes[rows["label"]]).with_columns(device=pl.lit(device, pl.Categorical))
+    def _described(self, labels: Indices, device: str) -> pl.DataFrame:
+        return self.causes[positions(labels)].with_columns(device=pl.lit(device, pl.Categorical))
 
 
 class PeriodDivider:
@@ -101,9 +103,8 @@ class PeriodDivider:
         for device, step_ids, edges, busy, host in self._stretches():
             window, label, time = add_up_overlaid(edges, busy, host, self._causes.height)
             kept = where(window & 1 == 0)
-            step = take(step_ids, take(window, kept) >> 1)
-            parts[device].append(table(step_id=step, label=positions(take(label, kept)), time_ps=take(time, kept)))
-        return WallTime(self._causes, {device: pl.concat(own) for device, own in parts.items()})
+            parts[device].append((take(step_ids, take(window, kept) >> 1), take(label, kept), take(time, kept)))
+        return WallTime(self._causes, dict(parts))
 
     def spans(self) -> Iterator[pl.DataFrame]:
         for device, step_ids, edges, busy, host in self._stretches():

@@ -4,6 +4,7 @@ import polars as pl
 
 from tfprof_polars.ingest.timeline.vocabulary import OP_EVENTS, HostEvent, OpCategory
 
+OP_PATH = "[^;]*/"  # XLA joins the names of merged ops with semicolons.
 _COPY_TYPES = {"htod": "MemcpyHToD", "dtoh": "MemcpyDToH", "dtod": "MemcpyDToD", "htoh": "MemcpyHToH"}
 
 
@@ -52,7 +53,7 @@ def find_op_event(name: str) -> HostEvent | None:
 def scope_of(framework_op: pl.Expr) -> pl.Expr:
     """The name scopes that the user wrote: `jit(f)/transpose(jvp(probe))/dot_general` lies in `probe`."""
     return (
-        framework_op.str.extract(r"([^;]*/)")  # XLA joins the names of merged ops with semicolons.
+        framework_op.str.extract(OP_PATH, 0)
         .str.replace_all(r"[^/]*->[^/]*", "")  # An einsum's equation.
         .str.replace_all(r"\b(jit|pjit|pmap|xla_pmap)\([^()]*\)", "")
         .str.replace_all(r"\b(jvp|transpose|vmap|remat|checkpoint|shard_map)\(|\)", "")
