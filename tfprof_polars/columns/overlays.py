@@ -1,6 +1,7 @@
 """Labelled intervals that compete for the same time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -59,9 +60,9 @@ class Claimants(NamedTuple):
     duration: Longs
     claims: Callable[[Indices], Claims]
 
-    def by_stretch(self, edges: Longs) -> Iterator[Claims]:
-        """For each stretch between two edges, the claims of the spans that reach into it."""
-        return map(self.claims, rows_by_stretch(self.rows, self.start, self.duration, edges))
+    def by_stretch(self, edges: Longs) -> list[Callable[[], Claims]]:
+        """For each stretch between two edges, how to get the claims of the spans that reach into it."""
+        return [partial(self.claims, rows) for rows in rows_by_stretch(self.rows, self.start, self.duration, edges)]
 
 
 def innermost(line: Indices, start: Longs, duration: Longs, rows: Indices) -> Track:

@@ -2,14 +2,17 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1  # Polars' signal handler makes a wait without a timeout resume unnoticed.
+_errors_around: ContextVar[tuple[list[BaseException], ...]] = ContextVar("errors_around", default=())
 
 
 def core_count() -> int:
@@ -34,6 +37,35 @@ def drain(waiting: deque[Result]) -> Iterator[Result]:
     with suppress(IndexError):
         while True:
             yield waiting.popleft()
+
+
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item], most_threads: int) -> list[Result]:
+    """The work of each item. After an error or Ctrl-C no other item is begun, here or in a call within the work."""
+    waiting, results, errors = deque(enumerate(items)), dict[int, Result](), list[BaseException]()
+    all_errors = (*_errors_around.get(), errors)
+
+    def take_turns() -> None:
+        token = _errors_around.set(all_errors)
+        try:
+            for place, item in drain(waiting):
+                if any(all_errors):
+                    raise CancelledError
+                results[place] = work(item)
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            _errors_around.reset(token)
+
+    helpers = [in_background(take_turns) for _ in range(min(thread_count(), most_threads, len(items)) - 1)]
+    take_turns()
+    try:
+        for helper in helpers:
+            result_of(helper)
+    except KeyboardInterrupt as error:
+        errors.insert(0, error)
+    if errors:
+        raise errors[0]
+    return [results[place] for place in range(len(items))]
 
 
 def finished(futures: Collection[Future[Result]]) -> set[Future[Result]]:

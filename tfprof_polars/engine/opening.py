@@ -1,10 +1,9 @@
 """From an inventory to an engine."""
 
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from tfprof_polars.columns.threads import drain, in_background, result_of
+from tfprof_polars.columns.threads import side_by_side
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.files import FilePart, into_parts
@@ -19,6 +18,8 @@ from tfprof_polars.model.selection import WHOLE, Selection
 from tfprof_polars.query import catalog
 from tfprof_polars.sources.failures import all_failed
 from tfprof_polars.sources.in_memory import read_bytes
+
+_TABLES_AT_ONCE = 2  # Each takes memory of its own while it is built.
 
 
 class Plan(NamedTuple):
@@ -65,30 +66,22 @@ def open_engine(
 def _reduce(part: FilePart, plan: Plan, *, is_only_part: bool) -> None:
     """The only part stays open, so that what a command turns out not to need is never worked out."""
     names = ["profiles", "steps", *["device_utilization"] * bool(part.selection.device), *plan.names]
-    relations, twins = PartRelations([part], plan.uses_twins), TWINS if plan.uses_twins else ()
-    inputs = _inputs(names, [*TABLES, *REDUCTIONS, *twins])
-    waiting = deque(name for name in inputs if name not in twins and name not in LONG_TABLES)
+    relations = PartRelations([part], plan.uses_twins)
 
-    def aggregate_and_help() -> None:
-        relations.summaries(part, [name for name in inputs if name in twins])
-        _keep(part, drain(waiting))
+    def keep(name: str) -> None:
+        if name in SUMMARIES:
+            relations.summaries(part, [name])
+        elif is_kept(name):
+            next(part.batches(name), None)
 
-    helper = in_background(aggregate_and_help)
-    try:
-        _keep(part, drain(waiting))
-    finally:
-        waiting.clear()
-    result_of(helper)
+    from_events = _inputs(names, [*TABLES, *REDUCTIONS, *(TWINS if plan.uses_twins else ())])
+    side_by_side(keep, [name for name in from_events if name not in LONG_TABLES], _TABLES_AT_ONCE)
     if not is_only_part:
         inputs = _inputs(names, [*TABLES, *REDUCTIONS, *SUMMARIES])
-        relations.summaries(part, [name for name in inputs if name in SUMMARIES])
-        _keep(part, (name for name in inputs if name not in SUMMARIES and is_kept(name)))
+        relations.summaries(part, [name for name in inputs if name in SUMMARIES])  # Together, they share their views.
+        for name in inputs:
+            keep(name)
         part.release()
-
-
-def _keep(part: FilePart, tables: Iterable[str]) -> None:
-    for table in tables:
-        next(part.batches(table), None)
 
 
 def _inputs(names: Iterable[str], among: Collection[str]) -> list[str]:

@@ -58,6 +58,8 @@ cdef class Surveyor:
                 if body == NULL:
                     self.fail_here()
                 self.take(&field, self.at + (body - head))
+                if self.depth == LINE and field.tag == LINE_EVENT and not self.open_groups and self.at < stop:
+                    self.take_events(&window[self.at - first], min(end, stop) - self.at)
                 while self.at == self.ends[self.depth]:
                     if self.open_groups:
                         self.fail_here()
@@ -87,6 +89,20 @@ cdef class Surveyor:
                 self.line_planes.push_back(message)
         self.at = body + length
         return 0
+
+    cdef void take_events(self, Cursor start, int64_t room) noexcept nogil:
+        """Extend the last piece over the events that follow it and lie wholly in `room`. Most bytes pass here."""
+        cdef Range* piece = &self.pieces.back()
+        cdef Cursor at = start, end = start + min(room, piece.start + self.most_bytes - self.at), after
+        cdef int64_t fields = piece.fields
+        cdef Field field
+        while at < end and at[0] == LINE_EVENT and fields < self.most_events:
+            after = read_common_field(at, end, &field)
+            if after == NULL:
+                break
+            at, fields = after, fields + 1
+        self.at += at - start
+        piece.end, piece.fields = self.at, fields
 
     cdef inline bint is_piece_full(self) noexcept nogil:
         if self.pieces.empty():

@@ -68,7 +68,7 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Ind
     overruns = find_overruns(line, start, duration, is_kernel & (flaws == 0))
     flaws[overruns] |= clock.NO_DURATION
     duration[overruns] = 0
-    _, own_time = nest_any_order(line, start, duration, flaws | is_kernel.view(np.uint8))  # Kernels do not nest.
+    _, own_time = nest_any_order(line, start, duration, np.maximum(flaws, is_kernel))  # Kernels do not nest.
     if timeline.has(Stat.SELF_DURATION_PS):
         stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
         own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])

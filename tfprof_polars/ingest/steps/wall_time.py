@@ -1,6 +1,5 @@
 """Divides each period among categories and causes, on each device. It holds for every format."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,12 +11,16 @@ from tfprof_polars.columns.distinct import sum_by
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.overlays import Claimants, Claims, Track, add_up_overlaid, overlay
 from tfprof_polars.columns.series import as_codes, indices_of, positions
+from tfprof_polars.columns.threads import side_by_side
 
 _COLUMNS = ["category", "cause", "origin"]
 _BUSY_RANKS = {"device_compute": 0, "collectives": 1}
 _WAIT_OR_COPY, AROUND_OTHERS = 2, 3  # An op that holds others gets only the time that they leave.
 _STRETCH_ROWS = 1 << 15
 _MOST_STRETCHES = 256  # A long span is in every stretch, so this keeps the work linear.
+_STRETCHES_AT_ONCE = 4
+
+_Sums = tuple[Indices, Indices, Longs]  # Rows of (step, number of the cause, time).
 
 
 class Causes:
@@ -59,7 +62,7 @@ def describe_device_ops(ops: pl.DataFrame, causes: Causes) -> tuple[Indices, Ind
 
 class WallTime(NamedTuple):
     causes: pl.DataFrame
-    by_device: dict[str, list[tuple[Indices, Indices, Longs]]]  # For each stretch, rows of (step, cause, time).
+    by_device: dict[str, Sequence[_Sums]]  # For each stretch.
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The table `wall_time`."""
@@ -83,6 +86,15 @@ class WallTime(NamedTuple):
         return self.causes[positions(labels)].with_columns(device=pl.lit(device, pl.Categorical))
 
 
+class _Stretch(NamedTuple):
+    """Some periods that follow each other."""
+
+    step_ids: Indices
+    edges: Longs  # Every other window between them is the time between two periods, which a step without one may fill.
+    host: list[Callable[[], Claims]]
+    devices: list[Callable[[], Claims]]
+
+
 class PeriodDivider:
     """Works through the periods a stretch at a time, since the claims of all would outweigh the timeline."""
 
@@ -95,42 +107,48 @@ class PeriodDivider:
         periods = steps.drop_nulls("period_ps")
         self._step_ids = indices_of(periods["step_id"])
         start = periods["period_start_ps"].to_numpy()
-        # Every other window is the time between two periods, which a step without one may fill.
         self._edges = np.column_stack([start, start + periods["period_ps"].to_numpy()])
 
     def wall_time(self) -> WallTime:
-        parts = defaultdict(list)
-        for device, step_ids, edges, busy, host in self._stretches():
-            window, label, time = add_up_overlaid(edges, busy, host, self._causes.height)
-            kept = where(window & 1 == 0)
-            parts[device].append((take(step_ids, take(window, kept) >> 1), take(label, kept), take(time, kept)))
-        return WallTime(self._causes, dict(parts))
+        sums = side_by_side(self._add_up, self._stretches(), _STRETCHES_AT_ONCE)
+        return WallTime(self._causes, dict(zip(self._devices, zip(*sums, strict=True), strict=False)))
 
     def spans(self) -> Iterator[pl.DataFrame]:
-        for device, step_ids, edges, busy, host in self._stretches():
-            window, (start, end, label) = overlay(edges, busy, host)
-            kept = where(window & 1 == 0)
-            yield self._causes[positions(take(label, kept))].with_columns(
-                step_id=take(step_ids, take(window, kept) >> 1),
-                device=pl.lit(device, pl.Categorical),
-                start_ps=take(start, kept),
-                duration_ps=take(end - start, kept),
-            )
+        for stretch in self._stretches():
+            for device, (busy, host) in zip(self._devices, self._tracks(stretch), strict=True):
+                window, (start, end, label) = overlay(stretch.edges, busy, host)
+                kept = where(window & 1 == 0)
+                yield self._causes[positions(take(label, kept))].with_columns(
+                    step_id=take(stretch.step_ids, take(window, kept) >> 1),
+                    device=pl.lit(device, pl.Categorical),
+                    start_ps=take(start, kept),
+                    duration_ps=take(end - start, kept),
+                )
 
-    def _stretches(self) -> Iterator[tuple[str, Indices, Longs, Track, Track]]:
-        """For some periods on a device: their steps and edges, its ops, and the host's claims."""
+    def _add_up(self, stretch: _Stretch) -> list[_Sums]:
+        sums = []
+        for busy, host in self._tracks(stretch):
+            window, label, time = add_up_overlaid(stretch.edges, busy, host, self._causes.height)
+            kept = where(window & 1 == 0)
+            sums.append((take(stretch.step_ids, take(window, kept) >> 1), take(label, kept), take(time, kept)))
+        return sums
+
+    def _stretches(self) -> list[_Stretch]:
         if not len(self._step_ids):
-            return
-        rows = sum(len(one.rows) for one in (*self._host, *self._devices.values()))
-        count = min(rows // _STRETCH_ROWS + 1, len(self._step_ids), _MOST_STRETCHES)
-        stretches = list(zip(np.array_split(self._step_ids, count), np.array_split(self._edges, count), strict=True))
-        edges = np.array([*(own_edges[0, 0] for _, own_edges in stretches), self._edges[-1, 1]])
-        on_host = [one.by_stretch(edges) for one in self._host]
-        on_devices = {device: one.by_stretch(edges) for device, one in self._devices.items()}
-        for step_ids, own_edges in stretches:
-            host = self._settled(Claims.joined(list(map(next, on_host))))
-            for device, claims in on_devices.items():
-                yield device, step_ids, own_edges.ravel(), self._settled(next(claims)), host
+            return []
+        claimants = (*self._host, *self._devices.values())
+        count = min(sum(len(one.rows) for one in claimants) // _STRETCH_ROWS + 1, len(self._step_ids), _MOST_STRETCHES)
+        step_ids, periods = np.array_split(self._step_ids, count), np.array_split(self._edges, count)
+        edges = np.array([*(own[0, 0] for own in periods), self._edges[-1, 1]])
+        return [
+            _Stretch(ids, own.ravel(), claims[: len(self._host)], claims[len(self._host) :])
+            for ids, own, *claims in zip(step_ids, periods, *(one.by_stretch(edges) for one in claimants), strict=True)
+        ]
+
+    def _tracks(self, stretch: _Stretch) -> Iterator[tuple[Track, Track]]:
+        """For each device, its ops and the host's claims."""
+        host = self._settled(Claims.joined([claims() for claims in stretch.host]))
+        return ((self._settled(claims()), host) for claims in stretch.devices)
 
     def _settled(self, claims: Claims) -> Track:
         return claims._replace(label=take(self._first, claims.label)).settle()

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns import _walks
-from tfprof_polars.columns.arrays import Array, Indices, Longs, unset
+from tfprof_polars.columns.arrays import Array, Indices, Longs, unset, where
 from tfprof_polars.columns.distinct import FirstRows
 from tfprof_polars.columns.gathering import follow, take, tally
 from tfprof_polars.formats.sparse import Sparse
@@ -114,8 +114,8 @@ def find_regions(timeline: Timeline) -> tuple[Indices, Indices]:
     is_opening = timeline.are(named(HostEvent.THREADPOOL_START_REGION), brackets)
     closer = unset(len(brackets))
     _walks.pair_brackets(take(timeline.line, brackets), is_opening.view(np.uint8), closer)
-    is_closed = closer >= 0
-    return brackets[is_closed], brackets[closer[is_closed]]
+    closed = where(closer >= 0)
+    return take(brackets, closed), take(brackets, take(closer, closed))
 
 
 def keyed_by_stats(timeline: Timeline, condition: pl.Expr, stats: tuple[Stat, Stat]) -> Ends:
