@@ -7,6 +7,10 @@ cdef enum:
     KEY_HEAD = 16  # A kind's key is its line group and metadata id, then its shared stats as they are in the file.
     SHORT_COPY = 16  # A copy of a fixed size needs no call.
 
+cdef struct PlainKind:  # That of events without shared stats, which need no hashing.
+    uint64_t group
+    int32_t kind
+
 cdef struct OwnStat:  # Its rows in the piece under way.
     int32_t* events
     int64_t* values
@@ -34,15 +38,17 @@ cdef class EventScanner:
     cdef int32_t[:, ::1] own_events
     cdef int64_t[:, ::1] own_values
     cdef Distinct kinds, unusual_texts
+    cdef vector[PlainKind] plain_kinds  # By metadata id.
     cdef vector[uint8_t] key
     cdef vector[int32_t] merged_numbers
 
     def __init__(self, list is_real, int64_t most_events):
-        self.own_events = np.empty((len(is_real), most_events), np.int32)
-        self.own_values = np.empty((len(is_real), most_events), np.int64)
+        shape = len(is_real), most_events + 16  # Rows a power of two apart would compete for the same cache lines.
+        self.own_events, self.own_values = np.empty(shape, np.int32), np.empty(shape, np.int64)
         for slot in range(len(is_real)):
             self.own.push_back(OwnStat(&self.own_events[slot, 0], &self.own_values[slot, 0], 0, is_real[slot]))
         self.kinds, self.unusual_texts = Distinct(), Distinct()
+        self.plain_kinds.assign(DIRECT_IDS, PlainKind(~0ULL, -1))
 
     def set_roles(self, dict roles):
         cdef uint64_t stat_id
@@ -121,9 +127,15 @@ cdef class EventScanner:
         offset[0] = placement.value if placement.tag == EVENT_OFFSET else 0
         if placement.tag == EVENT_OCCURRENCES:
             self.keep_number(self.own.size() - 1, event, STAT_INT, placement.value)
+        cdef bint is_plain = key_end == key + KEY_HEAD and metadata_id < DIRECT_IDS
+        if is_plain and self.plain_kinds[metadata_id].group == group:
+            return self.plain_kinds[metadata_id].kind
         memcpy(key, &group, 8)
         memcpy(key + 8, &metadata_id, 8)
-        return self.kinds.number(key, key_end - key)
+        cdef int32_t kind = self.kinds.number(key, key_end - key)
+        if is_plain:
+            self.plain_kinds[metadata_id] = PlainKind(group, kind)
+        return kind
 
     cdef int other_role(self, uint64_t stat_id) noexcept nogil:
         return self.other_roles[stat_id] if self.other_roles.count(stat_id) else IGNORED
