@@ -1,9 +1,11 @@
 """One unit of an export: read a few profiles and commit their tables."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from math import ceil
 
 import polars as pl
 
@@ -49,7 +51,7 @@ class Outcome:
 
 def into_tasks(items: Sequence[Item], least: int) -> Iterator[list[Item]]:
     """Small profiles share a task, since planning the summaries' SQL costs more than running it for one."""
-    most = min(_TASK_PROFILES, -(-len(items) // least))
+    most = ceil(len(items) / max(least, ceil(len(items) / _TASK_PROFILES)))  # Equal tasks end together.
     task: list[Item] = []
     total = 0
     for item in items:
@@ -76,12 +78,13 @@ def run_task(
             outcome.failures.append(Failure(item.identity, str(error)))
     stored = by_export((rows for _, rows, _ in opened if isinstance(rows, StoredProfile)), WHOLE)
     read = FilePart([rows for _, rows, _ in opened if isinstance(rows, Profile)], WHOLE)
-    whole = cache(Engine(stored or [read], [part.export for part in stored]).table)  # A task has one or the other.
+    engine = Engine(stored or [read], [part.export for part in stored])  # A task has one or the other.
+    shares = cache(lambda name: _by_profile(engine.table(name)))
     for item, rows, content in opened:
         check_wanted()
         private = {"_edition": item.edition.key, "_content": content}
         try:
-            batches = partial(_batches, item, rows, whole)
+            batches = partial(_batches, item, rows, shares)
             commit_profile(
                 location, item.identity.profile_id, item.edition.columns, batches, private, is_new=item.is_new
             )
@@ -90,7 +93,7 @@ def run_task(
             continue
         outcome.written += 1
         outcome.failures += skipped_files(rows) if isinstance(rows, Profile) else []
-        if whole("profiles").filter(profile_id=rows.identity.profile_id)["is_salvaged"].any():
+        if shares("profiles")[rows.identity.profile_id]["is_salvaged"].any():
             outcome.salvaged.append(item.identity.path)
     return outcome
 
@@ -108,14 +111,20 @@ def _open(item: Item, options: ReadOptions) -> tuple[Profile | StoredProfile, st
     return item.source, ""
 
 
-def _batches(item: Item, rows: Rows, whole: Callable[[str], pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+def _by_profile(rows: pl.DataFrame) -> Mapping[str, pl.DataFrame]:
+    return defaultdict(rows.clear, {own["profile_id"][0]: own for own in rows.partition_by("profile_id")})
+
+
+def _batches(
+    item: Item, rows: Rows, shares: Callable[[str], Mapping[str, pl.DataFrame]], name: str
+) -> Iterator[pl.DataFrame]:
     identity = item.identity
     batches: Iterable[pl.DataFrame]
     if name == "labels":
         labels = [(*identity[:3], *label) for label in sorted(item.labels.items())]
         batches = [pl.DataFrame(labels, TABLES["labels"].dtypes, orient="row")]
     elif name in SUMMARY_VIEWS:
-        batches = [whole(name).filter(profile_id=rows.identity.profile_id)]
+        batches = [shares(name)[rows.identity.profile_id]]
     else:
         batches = rows.batches(name)
     fields = Identity._fields if name == "profiles" else ("profile_id", "run", "host")

@@ -34,32 +34,37 @@ class Instructions:
         self._product = self._from_bodies(is_product | self._is_dot, np.nan_to_num(self._flops), ["fusion"])
         self.cause = np.where(follow(is_named, self._product, False), self._product, self.origin)
 
-    def describe(self, rows: Array) -> pl.DataFrame:
-        """These rows ascend. `op_name` is an instruction's full name in the framework, and `cause_name` its cause's."""
-        program, metadata, at = self.program, self.program.metadata, positions(rows)
-        opcode, op_name = pl.col("opcode"), pl.col("op_name")
+    def names(self, rows: Array) -> pl.DataFrame:
+        """`op_name` is an instruction's full name in the framework, and `cause_name` its cause's."""
+        program, metadata = self.program, self.program.metadata
         # JAX names a copy or transpose of an argument after the argument, which is no type of op.
         arguments = metadata["op_name"].filter(program.has_opcode(["parameter"])).drop_nulls().unique()
-        is_typed = metadata["op_type"].str.contains("^[A-Z_]").fill_null(False).to_numpy()
+        is_named_so = pl.col("op_name").is_in(arguments.filter(~arguments.str.contains("/")).implode())
+        return metadata["op_name", "op_type"][positions(self.origin[rows])].with_columns(
+            instruction=program.name[positions(rows)],
+            cause_name=metadata["op_name"][positions(self.cause[rows])],
+            is_argument=is_named_so & pl.col("op_type").is_null(),
+        )
+
+    def describe(self, rows: Array) -> pl.DataFrame:
+        """Their `names`, and all else. These rows ascend."""
+        program, at, opcode = self.program, positions(rows), pl.col("opcode")
+        is_typed = program.metadata["op_type"].str.contains("^[A-Z_]").fill_null(False).to_numpy()
         return (
             table(
                 module=program.module[rows],
-                instruction=program.name[at],
                 opcode=program.opcode[at],
                 fusion_kind=program.texts(11, rows),
                 shape=program.shapes.text(program.shape[rows]),
                 flops=as_integers(self._flops[rows]),
                 bytes_accessed=as_integers(count_bytes(program)[rows]),
-                cause_name=metadata["op_name"][positions(self.cause[rows])],
                 holds_dot=follow(self._is_dot, self._product[rows], False),
                 is_tensorflow=np.isin(program.module[rows], program.module[is_typed], kind="table"),
             )
-            .hstack(metadata["op_name", "op_type"][positions(self.origin[rows])])
+            .hstack(self.names(rows))
             .hstack(users_lines(program)[positions(self.cause[rows])])
             .hstack(describe_collectives(program)[at])
             .with_columns(
-                is_argument=op_name.is_in(arguments.filter(~arguments.str.contains("/")).implode())
-                & pl.col("op_type").is_null(),
                 opcode_category=pl.when((opcode == "fusion") & (pl.col("fusion_kind") != ""))
                 .then(pl.col("fusion_kind").str.strip_prefix("k").str.to_lowercase() + " fusion")
                 .when(opcode.is_in(_FORMATTING))

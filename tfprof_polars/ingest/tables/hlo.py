@@ -55,7 +55,7 @@ def _buffers(program: Program) -> pl.DataFrame:
     buffers = describe_buffers(program)
     defining = buffers["instruction"].to_numpy()
     rows = np.unique(defining[defining >= 0])
-    described = Instructions(program).describe(rows)
+    described = Instructions(program).names(rows)
     described = described.select(name="instruction", framework_op="op_name").hstack(_layers(described))
     places = np.searchsorted(rows, defining)
     return buffers.hstack(described[positions(np.where(defining >= 0, places, -1))]).with_columns(

@@ -1,5 +1,7 @@
 """The table of event kinds, with their names and shared stats."""
 
+from functools import cache
+
 import polars as pl
 
 from tfprof_polars.columns.arrays import unset
@@ -57,6 +59,7 @@ def meta(name: str) -> pl.Expr:
     return pl.col(f"meta.{name}")
 
 
+@cache
 def named(*names: str) -> pl.Expr:
     return pl.col("name").is_in([str(name) for name in names])
 

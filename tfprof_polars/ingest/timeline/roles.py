@@ -1,6 +1,7 @@
 """What a line is for, and how a device runs its ops. Backends say which is which; all else goes by these."""
 
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
@@ -24,6 +25,7 @@ class Runs(StrEnum):
     ON_CORE = "on_core"  # The device runs a whole program by itself, an op at a time, and marks its own steps.
 
 
+@cache
 def on(*roles: Role) -> pl.Expr:
     return pl.col("role").is_in([role.value for role in roles])
 
