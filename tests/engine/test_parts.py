@@ -12,6 +12,7 @@ from scenarios import gpu_training, tpu_training
 
 import tfprof_polars as tp
 from tfprof_polars.analyses import by_runs, samples
+from tfprof_polars.columns import arrays
 from tfprof_polars.engine import files
 from tfprof_polars.formats import sparse
 from tfprof_polars.ingest import trace
@@ -34,6 +35,7 @@ def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, l
     whole = tp.load(sources)
     expected = {name: whole.table(name) for name in (*TABLES, *SUMMARY_VIEWS)}
     monkeypatch.setattr(trace, "_BATCH_ROWS", 500)
+    monkeypatch.setattr(arrays, "_BLOCK_ROWS", 100)
     monkeypatch.setattr(wall_time, "_STRETCH_ROWS", 10)
     monkeypatch.setattr(step_times, "_STRETCH_EVENTS", 10)
     monkeypatch.setattr(sparse, "_PART_ROWS", 7)
@@ -47,7 +49,7 @@ def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, l
 
 @pytest.mark.parametrize(
     "command",
-    [["summary"], ["ops"], ["advise"], ["input", "--steps", "1:"], ["sql", "-c", "from op_metrics"]],
+    [["summary"], ["time"], ["ops"], ["advise"], ["input", "--steps", "1:"], ["sql", "-c", "from op_metrics"]],
     ids=lambda command: command[0],
 )
 def test_each_profile_is_read_once_and_released_before_the_next(tfprof, monkeypatch, logs, command):
@@ -66,7 +68,7 @@ def test_each_profile_is_read_once_and_released_before_the_next(tfprof, monkeypa
         apart = tfprof(*command, logs, "--format", "json")
     finally:
         gc.enable()
-    assert apart.json == together.json
+    assert_frame_equal(pl.DataFrame(apart.json), pl.DataFrame(together.json), rel_tol=1e-9)
     assert most_alive == [1, 1, 1]
 
 

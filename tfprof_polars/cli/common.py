@@ -14,7 +14,7 @@ from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.present.messages import complain, one_line
 
 if TYPE_CHECKING:
-    from tfprof_polars.engine.engine import Engine
+    from tfprof_polars.engine.engine import Engine, Read
     from tfprof_polars.engine.inventory import Inventory
     from tfprof_polars.model.selection import Selection
 
@@ -127,9 +127,9 @@ class Sources:
         return inventory.choosing(self.run, latest=self.latest, where=self.where)
 
     def open(
-        self, reads: Sequence[str] | None, *, uses_twins: bool = True, inventory: "Inventory | None" = None
+        self, reads: "Sequence[Read] | None", *, uses_twins: bool = True, inventory: "Inventory | None" = None
     ) -> "Engine":
-        """`reads` are the tables and views that the command will ask for; None if it cannot know.
+        """`reads` are the tables, views and digests that the command will ask for; None if it cannot know.
 
         What could not be read, was salvaged or is outdated is said on stderr.
         """

@@ -1,7 +1,9 @@
 """Any number of profiles as one set of tables and views."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import polars as pl
 
@@ -17,11 +19,30 @@ from tfprof_polars.query.stream import Stream
 from tfprof_polars.sources.failures import Failure
 from tfprof_polars.store.exports import Export
 
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Digest(Generic[Result]):
+    """An analysis that takes each run by itself. What only it reads need not be kept for all runs."""
+
+    reads: tuple[str, ...]
+    of_runs: Callable[["Engine"], Result]
+
+
+Read = str | Digest[Any]  # A table, a view or a digest.
+
 
 class Engine:
-    def __init__(self, parts: Sequence[Part], exports: Sequence[Export] = (), failures: Sequence[Failure] = ()) -> None:
-        """`failures` are the sources that could not be read just now."""
-        self.parts, self.failures, self._exports = parts, failures, exports
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        exports: Sequence[Export] = (),
+        failures: Sequence[Failure] = (),
+        digested: Mapping[Digest[Any], list[Any]] | None = None,
+    ) -> None:
+        """`failures` are the sources that could not be read just now. `digested` covers all runs."""
+        self.parts, self.failures, self._exports, self._digested = parts, failures, exports, digested or {}
         self._with_twins = PartRelations(parts, True, exports, failures)
         self._with_views = PartRelations(parts, False, exports, failures)
         self._databases: dict[bool, Database] = {}
@@ -47,6 +68,10 @@ class Engine:
         database = Database(self._with_views, keeps_summaries=False)
         database.require(catalog.public_names())
         return database.connection
+
+    def digested(self, digest: Digest[Result]) -> list[Result]:
+        """Its results, each for some of the runs."""
+        return self._digested.get(digest) or [digest.of_runs(self)]
 
     def of_runs(self, runs: Collection[str]) -> "Engine":
         return Engine([own for part in self.parts if (own := part.of_runs(runs))], self._exports, self.failures)

@@ -1,7 +1,8 @@
 """Profiles that are read from their own files, a few at a time."""
 
-from collections.abc import Collection, Sequence
-from typing import Self
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, groupby
+from typing import Self, TypeVar
 
 import polars as pl
 
@@ -12,6 +13,8 @@ from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.selection import Selection
 from tfprof_polars.sources.failures import Failure, skipped_files
 from tfprof_polars.sources.search import Capture
+
+Item = TypeVar("Item")
 
 _PART_BYTES = 32 << 20  # Small files share a part, since planning a view costs more than running it for one.
 
@@ -55,18 +58,26 @@ class FilePart(Part):
         part._tables = {name: [rows.filter(is_own) for rows in batches] for name, batches in self._tables.items()}
         return part
 
-    def release(self) -> None:
-        """Free the profiles. Whatever was not kept is read from their files again when it is asked for."""
+    def release(self, keeping: Collection[str]) -> None:
+        """Free the profiles, and all tables but these. Whatever else is asked for is read from the files again."""
         self._profiles = ()
+        self._tables = {name: batches for name, batches in self._tables.items() if name in keeping}
 
 
-def into_parts(captures: Sequence[Capture]) -> list[list[Capture]]:
-    parts: list[list[Capture]] = []
+def into_parts(captures: Sequence[Capture]) -> list[list[list[Capture]]]:
+    """For captures in order of run: groups of whole runs, each as its parts. Several runs share only a single part."""
+    runs = (list(hosts) for _, hosts in groupby(captures, lambda capture: capture.identity.run))
+    groups = _packed(runs, lambda hosts: sum(capture.size for capture in hosts))
+    return [_packed(chain.from_iterable(group), lambda capture: capture.size) for group in groups]
+
+
+def _packed(items: Iterable[Item], size_of: Callable[[Item], int]) -> list[list[Item]]:
+    packs: list[list[Item]] = []
     room = 0
-    for capture in captures:
-        if capture.size >= room:
-            parts.append([])
+    for item in items:
+        if (size := size_of(item)) >= room:
+            packs.append([])
             room = _PART_BYTES
-        parts[-1].append(capture)
-        room -= capture.size
-    return parts
+        packs[-1].append(item)
+        room -= size
+    return packs

@@ -1,31 +1,25 @@
 """From an inventory to an engine."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tfprof_polars.columns.threads import side_by_side
-from tfprof_polars.engine.aggregations import TWINS
-from tfprof_polars.engine.engine import Engine
+from tfprof_polars.engine.engine import Engine, Read
 from tfprof_polars.engine.files import FilePart, into_parts
 from tfprof_polars.engine.inventory import Inventory
-from tfprof_polars.engine.part import Part, is_kept
-from tfprof_polars.engine.relations import SUMMARIES, PartRelations
+from tfprof_polars.engine.reducing import Reducer
 from tfprof_polars.engine.stored import by_export
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.model.options import ReadOptions
-from tfprof_polars.model.schema import LONG_TABLES, REDUCTIONS, TABLES
 from tfprof_polars.model.selection import WHOLE, Selection
-from tfprof_polars.query import catalog
 from tfprof_polars.sources.failures import all_failed
 from tfprof_polars.sources.in_memory import read_bytes
-
-_TABLES_AT_ONCE = 2  # Each takes memory of its own while it is built.
+from tfprof_polars.sources.search import Capture
 
 
 class Plan(NamedTuple):
     """What a command is going to read. Each part is reduced to that, and released before the next is opened."""
 
-    names: Sequence[str]
+    reads: Sequence[Read]
     uses_twins: bool = True
     checks_selection: bool = True  # Whether a device or step that no profile has is an error.
     advance: Callable[[int, int], None] = lambda _done, _total: None  # Hears how many of the files have been read.
@@ -39,57 +33,51 @@ def open_engine(
     in_memory: Sequence[bytes] = (),
 ) -> Engine:
     """Without a plan, every profile stays in memory."""
-    groups = into_parts(inventory.captures) if plan else [inventory.captures]
-    parts: list[Part] = []
-    failures = list(inventory.checked().failures)
-    advance, done = (plan or Plan(())).advance, 0
-    for captures in groups:
-        advance(done, len(inventory.captures))
-        done += len(captures)
+    failures, digested = list(inventory.checked().failures), None
+
+    def read(captures: Sequence[Capture]) -> FilePart | None:
         part, failed = FilePart.read(captures, options, selection)
-        failures += failed
-        if part.profiles():
-            parts.append(part)
-        if plan:
-            _reduce(part, plan, is_only_part=len(groups) == 1)
-    advance(done, done)
+        failures.extend(failed)
+        return part if part.profiles() else None
+
+    if plan:
+        reads = [*plan.reads, "profiles", "steps", *["device_utilization"] * bool(selection.device)]
+        reducer = Reducer(reads, uses_twins=plan.uses_twins, sees_all_profiles=not (inventory.stored or in_memory))
+        parts, digested = _reduced(inventory.captures, read, reducer, plan.advance), reducer.digested
+    else:
+        parts = [part] if (part := read(inventory.captures)) else []
     if in_memory:
         parts.append(FilePart([read_bytes(data, options) for data in dict.fromkeys(in_memory)], selection, options))
     if not parts and not inventory.exports:
         raise all_failed(failures)
-    engine = Engine([*by_export(inventory.stored, selection), *parts], inventory.exports, failures)
+    engine = Engine([*by_export(inventory.stored, selection), *parts], inventory.exports, failures, digested)
     if plan is None or plan.checks_selection:
         _check_selection(engine, selection, lambda: open_engine(inventory, WHOLE, options, plan, in_memory))
     return engine
 
 
-def _reduce(part: FilePart, plan: Plan, *, is_only_part: bool) -> None:
-    """The only part stays open, so that what a command turns out not to need is never worked out."""
-    names = ["profiles", "steps", *["device_utilization"] * bool(part.selection.device), *plan.names]
-    relations = PartRelations([part], plan.uses_twins)
-
-    def keep(name: str) -> None:
-        if name in SUMMARIES:
-            relations.summaries(part, [name])
-        elif is_kept(name):
-            next(part.batches(name), None)
-
-    from_events = _inputs(names, [*TABLES, *REDUCTIONS, *(TWINS if plan.uses_twins else ())])
-    side_by_side(keep, [name for name in from_events if name not in LONG_TABLES], _TABLES_AT_ONCE)
-    if not is_only_part:
-        inputs = _inputs(names, [*TABLES, *REDUCTIONS, *SUMMARIES])
-        relations.summaries(part, [name for name in inputs if name in SUMMARIES])  # Together, they share their views.
-        for name in inputs:
-            keep(name)
-        part.release()
-
-
-def _inputs(names: Iterable[str], among: Collection[str]) -> list[str]:
-    """The nearest of `among` from which these can be worked out."""
-    found = []
-    for name in names:
-        found += [name] if name in among else _inputs(catalog.views()[name].reads, among)
-    return list(dict.fromkeys(found))
+def _reduced(
+    captures: Sequence[Capture],
+    read: Callable[[Sequence[Capture]], FilePart | None],
+    reducer: Reducer,
+    advance: Callable[[int, int], None],
+) -> list[FilePart]:
+    """An only part stays open, so that what a command turns out not to need is never worked out."""
+    groups, parts, done = into_parts(captures), list[FilePart](), 0
+    for group in groups:
+        first = len(parts)
+        for own in group:
+            advance(done, len(captures))
+            done += len(own)
+            if part := read(own):
+                parts.append(part)
+                reducer.prepare(part)
+                if len(group) > 1:
+                    reducer.release(part)
+        if len(groups) > 1 and parts[first:]:
+            reducer.digest(parts[first:])
+    advance(done, done)
+    return parts
 
 
 def _check_selection(narrowed: Engine, selection: Selection, whole: Callable[[], Engine]) -> None:

@@ -1,6 +1,6 @@
 """Where the rows of each table and view come from: an export's storage, a stream of batches, or the view's SQL."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -15,6 +15,8 @@ from tfprof_polars.query.database import Database, Relation
 from tfprof_polars.query.stream import Stream
 from tfprof_polars.sources.failures import Failure, failure_rows
 from tfprof_polars.store.exports import Export
+
+Query = Callable[[str], pl.DataFrame]
 
 SUMMARIES = {*SUMMARY_VIEWS, *TWINS}  # They need no other profile.
 
@@ -52,14 +54,13 @@ class PartRelations:
             return [*found, Stream.of(summaries)]
         return None
 
-    def summaries(self, part: Part, names: Sequence[str]) -> list[pl.DataFrame]:
-        """Each part works out its own, and keeps them."""
+    def summaries(self, part: Part, names: Sequence[str], query: Query | None = None) -> list[pl.DataFrame]:
+        """Each part works out its own, and keeps them. `query` is that of a database which has just this part."""
         exports = [part.export] if isinstance(part, StoredPart) else []
-        database = cache(lambda: Database(PartRelations([part], self.uses_twins, exports)))
+        own_query = cache(lambda: query or Database(PartRelations([part], self.uses_twins, exports)).query)
         for name in names:
             if (key := (name, self.uses_twins)) not in part.kept:
-                is_twin = self._is_twin(part, name)
-                part.kept[key] = _by_twin(part, name) if is_twin else database().query(f"FROM {name}")
+                part.kept[key] = _by_twin(part, name) if self._is_twin(part, name) else own_query()(f"FROM {name}")
         return [part.kept[name, self.uses_twins] for name in names]
 
     def _is_twin(self, part: Part, name: str) -> bool:

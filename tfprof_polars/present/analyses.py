@@ -161,7 +161,7 @@ def _print_pipeline(out: Console, stages: pl.DataFrame, bottleneck: str | None) 
 
 
 def print_advice(out: Console, advice: pl.DataFrame, stragglers: pl.DataFrame) -> None:
-    for rows in sections(out, advice, "profile_id"):
+    for rows in sections(out, advice.sort("run", "host", maintain_order=True), "profile_id"):
         profile_heading(out, rows)
         late = list(straggler_facts(stragglers.filter(run=rows["run"][0])))
         print_findings(out, [*(("warning", fact) for fact in late), *findings(rows, with_host=False)])
