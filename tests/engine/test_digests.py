@@ -14,6 +14,11 @@ from tfprof_polars.engine.part import Part
 COMMANDS = {"summary": ["summary", "--format", "json"], "time": ["time"], "advise": ["advise"]}
 
 
+def rounded(result):
+    """The order of a sum changes its last digits."""
+    return re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.9g}", result.out)
+
+
 @pytest.fixture
 def logs(tmp_path):
     """In the run `pair`, the host `early` waits 30 of each 100 for the host `late`."""
@@ -31,7 +36,7 @@ def test_runs_apart_and_together(tfprof, monkeypatch, logs, command):
     together = tfprof(*COMMANDS[command], logs)
     monkeypatch.setattr(files, "_PART_BYTES", 1)
     assert re.search(r"others wait .*for late", together.out)
-    assert tfprof(*COMMANDS[command], logs) == together
+    assert rounded(tfprof(*COMMANDS[command], logs)) == rounded(together)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -40,7 +45,7 @@ def test_a_run_with_one_host_in_an_export_and_one_in_a_file(tfprof, monkeypatch,
     tfprof("export", logs, "-o", tmp_path / "lake")
     next(logs.rglob("early.xplane.pb")).unlink()
     monkeypatch.setattr(files, "_PART_BYTES", 1)
-    assert tfprof(*COMMANDS[command], logs, tmp_path / "lake").out == from_files.out
+    assert rounded(tfprof(*COMMANDS[command], logs, tmp_path / "lake")) == rounded(from_files)
 
 
 def test_the_wall_time_of_a_run_is_released_before_the_next_run_is_read(tfprof, monkeypatch, logs):

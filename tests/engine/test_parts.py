@@ -49,7 +49,11 @@ def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, l
 
 @pytest.mark.parametrize(
     "command",
-    [["summary"], ["time"], ["ops"], ["advise"], ["input", "--steps", "1:"], ["sql", "-c", "from op_metrics"]],
+    [
+        *([name] for name in ("summary", "time", "ops", "advise", "steps", "nodes", "memory")),
+        ["input", "--steps", "1:"],
+        ["sql", "-c", "from op_metrics"],
+    ],
     ids=lambda command: command[0],
 )
 def test_each_profile_is_read_once_and_released_before_the_next(tfprof, monkeypatch, logs, command):

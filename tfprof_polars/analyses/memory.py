@@ -1,13 +1,14 @@
 """What holds the memory at its peak, by XLA's buffer assignment and by the allocators' events."""
 
+from itertools import chain
+
 import polars as pl
 
 from tfprof_polars.analyses.layers import outermost, unnamed
-from tfprof_polars.engine.engine import Engine
+from tfprof_polars.engine.engine import Digest, Engine
 from tfprof_polars.errors import LeftOutError, QueryError
 from tfprof_polars.ingest.ops.layers import describe_layers
 
-READS = ("op_metrics", "memory_peaks", "diagnostics")
 UNSEEN = "(reserved, or from before the capture)"
 POOL = ["run", "hlo_module", "hlo_module_id", "memory_space", "allocator"]
 
@@ -33,7 +34,7 @@ def live_at_peaks(engine: Engine, module: str | None) -> pl.DataFrame:
 
     Of a run's hosts, the fullest speaks for each. The greatest pool comes first, and in it the greatest buffer.
     """
-    rows = pl.concat(_sources(engine), how="diagonal")
+    rows = pl.concat(chain.from_iterable(engine.digested(_SOURCES)), how="diagonal")
     rows = rows.with_columns(pl.lit(None).alias(name) for name in (*POOL, *_COLUMNS) if name not in rows.columns)
     if module is not None:
         known = ", ".join(rows["hlo_module"].drop_nulls().unique().sort()) or "none"
@@ -63,6 +64,10 @@ def _sources(engine: Engine) -> list[pl.DataFrame]:
     if left_out and not any(rows.height for rows in found):
         raise left_out
     return found
+
+
+_SOURCES = Digest(("op_metrics", "memory_peaks"), _sources)
+READS = (_SOURCES, "diagnostics")
 
 
 def shares(pool: pl.DataFrame, by: str, depth: int | None) -> pl.DataFrame:

@@ -1,11 +1,12 @@
 """The figures of StatsCalculator's report, for profiles or for a user's own records."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
-from tfprof_polars.engine.engine import Engine
+from tfprof_polars.engine.engine import Digest, Engine
 from tfprof_polars.engine.files import FilePart
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.ingest.profile import Profile, Request
@@ -13,7 +14,7 @@ from tfprof_polars.model.identity import Identity
 from tfprof_polars.model.schema import TABLES, conform
 from tfprof_polars.model.selection import WHOLE
 
-READS = ("node_metrics", "node_type_summary", "node_runs")
+_VIEWS = ("node_metrics", "node_type_summary", "node_runs")
 _NUMBERS = ("run_order", "start_us", "elapsed_us", "memory_bytes")
 
 
@@ -27,15 +28,23 @@ class NodeFigures(NamedTuple):
 
 def node_figures(engine: Engine) -> Iterator[NodeFigures]:
     """For each profile and side."""
+    return chain.from_iterable(engine.digested(_FIGURES))
+
+
+def _figures(engine: Engine) -> list[NodeFigures]:
     key = ["profile_id", "side"]
-    nodes, types, runs = (engine.table(view).partition_by(key, as_dict=True) for view in READS)
-    return (NodeFigures(rows, types[part], runs[part]) for part, rows in nodes.items())
+    nodes, types, runs = (engine.table(view).partition_by(key, as_dict=True) for view in _VIEWS)
+    return [NodeFigures(rows, types[part], runs[part]) for part, rows in nodes.items()]
+
+
+_FIGURES = Digest(_VIEWS, _figures)
+READS = (_FIGURES,)
 
 
 def figures_of_records(records: pl.DataFrame) -> NodeFigures:
     """From a user's own rows, one for each call of a node."""
     engine = Engine([FilePart([_OwnRecords(_as_node_records(records))], WHOLE)])
-    return NodeFigures(*map(engine.table, READS))
+    return NodeFigures(*map(engine.table, _VIEWS))
 
 
 class _OwnRecords(Profile):

@@ -1,4 +1,4 @@
-"""Runs the Polars twins of the four aggregations on a profile's rows."""
+"""Runs the Polars twins of views on a profile's rows."""
 
 from collections.abc import Callable
 from itertools import chain

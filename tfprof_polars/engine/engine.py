@@ -27,7 +27,7 @@ class Digest(Generic[Result]):
     """An analysis that takes each run by itself. What only it reads need not be kept for all runs."""
 
     reads: tuple[str, ...]
-    of_runs: Callable[["Engine"], Result]
+    analyse: Callable[["Engine"], Result]
 
 
 Read = str | Digest[Any]  # A table, a view or a digest.
@@ -49,7 +49,7 @@ class Engine:
         self._opening = threading.Lock()
 
     def table(self, name: str) -> pl.DataFrame:
-        """Polars answers the four aggregations."""
+        """Polars answers the aggregations that have twins."""
         if name in TABLES or name in TWINS:
             match self._with_twins.find(name):
                 case [Stream() as stream]:
@@ -61,7 +61,7 @@ class Engine:
         return self._database(self._with_twins).query(sql, parameters)
 
     def sql(self, sql: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
-        """A user's query. The views answer the four aggregations."""
+        """A user's query. Views answer, and not their twins."""
         return self._database(self._with_views).query(sql, parameters)
 
     def connect(self) -> Connection:
@@ -71,7 +71,7 @@ class Engine:
 
     def digested(self, digest: Digest[Result]) -> list[Result]:
         """Its results, each for some of the runs."""
-        return self._digested.get(digest) or [digest.of_runs(self)]
+        return self._digested.get(digest) or [digest.analyse(self)]
 
     def of_runs(self, runs: Collection[str]) -> "Engine":
         return Engine([own for part in self.parts if (own := part.of_runs(runs))], self._exports, self.failures)

@@ -52,7 +52,8 @@ def open_engine(
         raise all_failed(failures)
     engine = Engine([*by_export(inventory.stored, selection), *parts], inventory.exports, failures, digested)
     if plan is None or plan.checks_selection:
-        _check_selection(engine, selection, lambda: open_engine(inventory, WHOLE, options, plan, in_memory))
+        least = plan and plan._replace(reads=["device_utilization"] * bool(selection.device))
+        _check_selection(engine, selection, lambda: open_engine(inventory, WHOLE, options, least, in_memory))
     return engine
 
 
@@ -62,7 +63,7 @@ def _reduced(
     reducer: Reducer,
     advance: Callable[[int, int], None],
 ) -> list[FilePart]:
-    """An only part stays open, so that what a command turns out not to need is never worked out."""
+    """An only part stays open, so that the views that a command turns out not to need are never worked out."""
     groups, parts, done = into_parts(captures), list[FilePart](), 0
     for group in groups:
         first = len(parts)

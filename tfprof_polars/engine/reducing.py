@@ -9,7 +9,7 @@ from tfprof_polars.engine.engine import Digest, Engine, Read
 from tfprof_polars.engine.files import FilePart
 from tfprof_polars.engine.part import is_kept
 from tfprof_polars.engine.relations import SUMMARIES, PartRelations, Query
-from tfprof_polars.model.schema import LONG_TABLES, REDUCTIONS, TABLES
+from tfprof_polars.model.schema import LAST_TABLE, LONG_TABLES, REDUCTIONS, TABLES
 from tfprof_polars.query import catalog
 
 _TABLES_AT_ONCE = 2  # Each takes memory of its own while it is built.
@@ -21,14 +21,17 @@ class Reducer:
         self._uses_twins = uses_twins
         digests = [read for read in reads if isinstance(read, Digest)]
         names = [read for read in reads if isinstance(read, str)]
-        self._all = [*(name for digest in digests for name in digest.reads), *names]
+        digest_reads = [name for digest in digests for name in digest.reads]
+        self._all = [*digest_reads, *names]
+        # A digest may do without some of its views, so their inputs are not worked out ahead.
+        self._certain = [*(name for name in digest_reads if name in TABLES or name in REDUCTIONS), *names]
         self._lasting = names if sees_all_profiles else self._all
         self.digested: dict[Digest[Any], list[Any]] = {digest: [] for digest in digests if sees_all_profiles}
 
     def prepare(self, part: FilePart) -> None:
         """Work out the short tables and the aggregations, which are independent of each other."""
-        inputs = _inputs(self._all, [*TABLES, *REDUCTIONS, *(TWINS if self._uses_twins else ())])
-        short = [name for name in inputs if name not in LONG_TABLES]
+        inputs = _inputs(self._certain, [*TABLES, *REDUCTIONS, *(TWINS if self._uses_twins else ())])
+        short = [name for name in inputs if name not in (*LONG_TABLES, LAST_TABLE)]
         side_by_side(lambda name: self._keep(part, [name]), short, _TABLES_AT_ONCE)
 
     def release(self, part: FilePart) -> None:
@@ -38,7 +41,7 @@ class Reducer:
         """For all the parts of some runs. Release them, and what only the digests read."""
         engine = Engine(parts)
         for digest, results in self.digested.items():
-            results.append(digest.of_runs(engine))
+            results.append(digest.analyse(engine))
         # The digests have made views that the summaries read too.
         query = engine.query if len(parts) == 1 and self._uses_twins else None
         for part in parts:
@@ -51,7 +54,7 @@ class Reducer:
 
     def _keep(self, part: FilePart, names: Sequence[str], query: Query | None = None) -> None:
         PartRelations([part], self._uses_twins).summaries(part, [name for name in names if name in SUMMARIES], query)
-        for name in names:
+        for name in sorted(names, key=lambda name: name == LAST_TABLE):
             if name not in SUMMARIES and is_kept(name):
                 next(part.batches(name), None)
 

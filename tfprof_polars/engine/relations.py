@@ -24,7 +24,7 @@ SUMMARIES = {*SUMMARY_VIEWS, *TWINS}  # They need no other profile.
 @dataclass(frozen=True)
 class PartRelations:
     parts: Sequence[Part]
-    uses_twins: bool  # Whether Polars answers the four aggregations. If not, their views do.
+    uses_twins: bool  # Whether Polars answers the aggregations that have twins. If not, their views do.
     exports: Sequence[Export] = ()
     failures: Sequence[Failure] = ()
 

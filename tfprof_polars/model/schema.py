@@ -23,6 +23,8 @@ LONG_TABLES = (
     *("hlo_instructions", "hlo_operands", "hlo_buffers"),
 )
 
+LAST_TABLE = "diagnostics"  # It also tells what was met while the others were built.
+
 # Private views of sql/ that a timeline answers itself, with far fewer rows than the table that they read.
 _PER_EVENT = ("event_id", "step_id", "memory_bytes", "launch_id", "launch_delay_ps")
 REDUCTIONS = {

@@ -12,7 +12,7 @@ import polars as pl
 
 from tfprof_polars.columns.threads import result_of
 from tfprof_polars.errors import DatasetError
-from tfprof_polars.model.schema import LONG_TABLES
+from tfprof_polars.model.schema import LAST_TABLE, LONG_TABLES
 from tfprof_polars.sources.locations import remote_errors
 from tfprof_polars.store.dataset import loose_name
 from tfprof_polars.store.folder import Folder
@@ -74,16 +74,17 @@ def _write_all(paths: dict[str, Path], batches: Batches) -> Sequence[str]:
                     empty.append(name)
 
     if pl.thread_pool_size() == 1:
-        write(paths)
+        write(sorted(paths, key=lambda name: name == LAST_TABLE))
         return empty
     shares = [
-        [name for name in paths if name not in LONG_TABLES],
+        [name for name in paths if name not in (*LONG_TABLES, LAST_TABLE)],
         *([name] for name in LONG_TABLES if name in paths),
     ]
     pool = ThreadPoolExecutor(_TABLES_AT_ONCE)
     try:
         for future in [pool.submit(write, share) for share in shares]:
             result_of(future)
+        write(paths.keys() & {LAST_TABLE})
     finally:
         is_abandoned.set()
         pool.shutdown(cancel_futures=True)

@@ -110,6 +110,19 @@ def test_a_module_that_cannot_be_decoded_costs_a_diagnostic_and_only_its_own_row
     assert "jit_f" in message
 
 
+@pytest.mark.parametrize("files", [1, 2])
+def test_damage_in_a_module_that_never_ran_is_told_by_what_reads_it(tfprof, monkeypatch, tmp_path, files):
+    monkeypatch.setattr("tfprof_polars.engine.files._PART_BYTES", 1)
+    for number in range(files):
+        space = on_gpu(module(MAIN[:3]), {"sound": 5 + number})
+        space.embed("jit_idle", 2, module(MAIN[:3])[:-3])
+        space.write(tmp_path / f"logs/{number}.xplane.pb")
+    assert "The HLO of jit_idle is damaged" in tfprof("memory", tmp_path / "logs").err
+    tfprof("export", tmp_path / "logs", "-o", tmp_path / "lake")
+    told = tfprof("sql", tmp_path / "lake", "-c", "from diagnostics where code = 'damaged_hlo'", "--format", "json")
+    assert len(told.json) == files
+
+
 def test_mutated_modules_are_read_or_refused():
     generator, seed = random.Random(0), cyclic_module(MAIN[:-1])
     assert sum(check_input(mutate(seed, generator)) for _ in range(20)) > 10
