@@ -17,6 +17,7 @@ from tfprof_polars.engine import files
 from tfprof_polars.formats import sparse
 from tfprof_polars.ingest import trace
 from tfprof_polars.ingest.ops import allocations
+from tfprof_polars.ingest.ops.rows import OpRows
 from tfprof_polars.ingest.steps import step_times, wall_time
 from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
 from tfprof_polars.sources.search import Capture
@@ -45,6 +46,25 @@ def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, l
     for profiles in (batched, tp.load(tmp_path / "lake")):
         for name, frame in expected.items():
             assert_frame_equal(profiles.table(name), frame, check_row_order=False, rel_tol=1e-9)
+
+
+def test_only_the_batches_of_ops_that_hold_the_device_are_built(monkeypatch, logs):
+    every = tp.load(logs).table("ops")
+    monkeypatch.setattr(trace, "_BATCH_ROWS", 1)
+    built, build = [], OpRows.table
+    monkeypatch.setattr(OpRows, "table", lambda *given: built.append(given) or build(*given))
+    narrowed = tp.load(logs, device="gpu:0").table("ops")
+    assert_frame_equal(narrowed, every.filter(device="GPU:0"))
+    assert len({(id(ops), rows.start) for ops, rows, _ in built}) == narrowed.height < every.height
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_the_use_of_the_devices_leaves_out_the_hosts_ops(logs, tmp_path, is_exported):
+    expected = tp.load(logs).sql("from device_utilization")
+    assert {"host", "GPU:0"} < set(expected["device"])
+    tp.load(logs).export(tmp_path / "lake", tables=["profiles", "ops"])
+    found = tp.load(tmp_path / "lake" if is_exported else logs)._engine.table("_device_use")
+    assert_frame_equal(found, expected.filter(pl.col("device") != "host"), check_row_order=False, rel_tol=1e-9)
 
 
 @pytest.mark.parametrize(

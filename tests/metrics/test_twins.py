@@ -77,12 +77,6 @@ def test_on_recordings(recordings, name):
     assert_frame_equal(recordings.table(name), by_view(name, tables), rel_tol=1e-9)
 
 
-def test_the_use_of_the_devices_is_the_same_without_the_hosts_ops(generated):
-    by_polars = TWINS["_device_use"].aggregate(generated["ops"].lazy()).collect()
-    assert set(by_polars["device"]) == {"GPU:0", "GPU:1"}
-    assert_frame_equal(by_polars, by_view("_device_use", generated), rel_tol=1e-9)
-
-
 KEYS = {
     "op_metrics": ("device", "hlo_module_id", "name"),
     "device_utilization": ("device",),

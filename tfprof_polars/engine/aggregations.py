@@ -1,6 +1,7 @@
 """Runs the Polars twins of views on a profile's rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,9 +22,10 @@ class Twin(NamedTuple):
     aggregate: Callable[[pl.LazyFrame], pl.LazyFrame]
     tables: tuple[str, ...]  # The first that has rows is aggregated.
     columns: tuple[str, ...] | None
-    part_of: str | None = None  # The aggregation of which it gives only some rows.
+    part_of: str | None = None  # The aggregation that it equals, but for the host's rows.
 
     def of(self, profile: Rows, selection: Selection) -> pl.DataFrame:
+        selection = replace(selection, without_host=self.part_of is not None)
         for table in self.tables:
             batches = (batch for batch in profile.batches(table, self.columns, selection) if batch.height)
             if (first := next(batches, None)) is not None:
@@ -33,10 +35,6 @@ class Twin(NamedTuple):
 
     def empty(self) -> pl.DataFrame:
         return self.aggregate(TABLES[self.tables[0]].empty.lazy()).collect()
-
-
-def _device_use(ops: pl.LazyFrame) -> pl.LazyFrame:
-    return metrics.device_utilization(ops.filter(pl.col("device") != "host"))
 
 
 TWINS = {
@@ -50,7 +48,7 @@ TWINS = {
         ),
     ),
     "device_utilization": Twin(metrics.device_utilization, ("ops",), _SPAN),
-    "_device_use": Twin(_device_use, ("ops",), _SPAN, part_of="device_utilization"),
+    "_device_use": Twin(metrics.device_utilization, ("ops",), _SPAN, part_of="device_utilization"),
     "step_summary": Twin(metrics.step_summary, ("steps",), None),
     "node_type_summary": Twin(
         metrics.node_type_summary, ("node_records", "ops"), (*_OP, "event_id", "step_id", "memory_bytes")

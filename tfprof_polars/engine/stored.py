@@ -110,6 +110,8 @@ class StoredPart(Part):
         conditions = ["true"]
         if selection.device is not None and "device" in TABLES[source].columns and name != "planes":
             conditions.append(f"lower(device) = {literal(selection.device.lower())}")
+        if selection.without_host and "device" in TABLES[source].columns:
+            conditions.append("device <> 'host'")
         if selection.steps is not None and has_steps:
             counted = f"SELECT *, count(*) OVER (PARTITION BY profile_id) AS total FROM ({self._rows('steps')})"
             bounds = [

@@ -36,7 +36,7 @@ class Profile(ABC):
     ) -> Iterator[pl.DataFrame]:
         dtypes, is_empty = dtypes_of(table, columns), True
         source = "device_step_breakdown" if table == "step_breakdown" and selection.has_own_breakdown else table
-        request = Request([*dtypes, *["device"] * (selection.device is not None)], selection)
+        request = Request([*dtypes, *["device"] * selection.names_devices], selection)
         for batch in self._build(source, request):
             if not batch.is_empty():
                 is_empty = False

@@ -9,9 +9,14 @@ import polars as pl
 class Selection:
     device: str | None = None
     steps: slice | None = None
+    without_host: bool = False
 
     def __bool__(self) -> bool:
-        return self.device is not None or self.steps is not None
+        return self.names_devices or self.steps is not None
+
+    @property
+    def names_devices(self) -> bool:
+        return self.device is not None or self.without_host
 
     @property
     def has_own_breakdown(self) -> bool:
@@ -21,9 +26,16 @@ class Selection:
     def step_ids(self, count: int) -> range | None:
         return None if self.steps is None else range(count)[self.steps]
 
+    @property
+    def on_devices(self) -> pl.Expr:
+        """Whether a row's device is selected."""
+        device = pl.col("device")
+        is_named = self.device is None or device.cast(pl.String).str.to_lowercase() == self.device.lower()
+        return (device != "host" if self.without_host else pl.lit(True)) & is_named
+
     def filter(self, frame: pl.DataFrame, step_count: int) -> pl.DataFrame:
-        if self.device is not None and "device" in frame.columns:
-            frame = frame.filter(pl.col("device").cast(pl.String).str.to_lowercase() == self.device.lower())
+        if self.names_devices and "device" in frame.columns:
+            frame = frame.filter(self.on_devices)
         if (ids := self.step_ids(step_count)) is not None and "step_id" in frame.columns:
             frame = frame.filter(pl.col("step_id").is_between(ids.start, ids.stop, closed="left"))
         return frame

@@ -5,13 +5,18 @@ from collections.abc import Iterator
 import polars as pl
 
 from tfprof_polars.columns.arrays import rows_within
+from tfprof_polars.columns.gathering import take
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
 from tfprof_polars.ingest.trace import Trace, batch_slices
 
 
 def _ops(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
-    return (trace.ops.table(rows, request.columns) for rows in batch_slices(len(trace.ops)))
+    batches = batch_slices(len(trace.ops))
+    if request.selection.names_devices:
+        is_selected = trace.spans.kinds_where(request.selection.on_devices)
+        batches = [rows for rows in batches if take(is_selected, trace.spans.kind[rows]).any()]
+    return (trace.ops.table(rows, request.columns) for rows in batches)
 
 
 def _op_sums(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
