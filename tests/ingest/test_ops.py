@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 from builder import US, Space, hlo, instruction, rows, tpu_op
 
+from tfprof_polars.columns import arrays
 from tfprof_polars.ingest.timeline.op_names import parse_op_names
 
 METRICS = "select name, occurrences, time_ps, self_time_ps from op_metrics order by name"
@@ -63,7 +64,9 @@ def test_an_xla_op_on_the_cpu_lasts_until_its_end_event_and_is_named_by_its_fusi
     ]
 
 
-def test_a_gpu_op_of_several_kernels_is_one_execution_and_its_launch_is_no_op():
+@pytest.mark.parametrize("block_rows", [2, 1000])
+def test_a_gpu_op_of_several_kernels_is_one_execution_and_its_launch_is_no_op(monkeypatch, block_rows):
+    monkeypatch.setattr(arrays, "_BLOCK_ROWS", block_rows)
     space = Space()
     thread, stream = space.thread(), space.stream()
     for run in range(3):
@@ -83,7 +86,9 @@ def test_a_gpu_op_of_several_kernels_is_one_execution_and_its_launch_is_no_op():
     ]
 
 
-def test_a_host_op_around_the_launches_tells_executions_apart():
+@pytest.mark.parametrize("block_rows", [2, 1000])
+def test_a_host_op_around_the_launches_tells_executions_apart(monkeypatch, block_rows):
+    monkeypatch.setattr(arrays, "_BLOCK_ROWS", block_rows)
     space = Space()
     thread, stream = space.thread(), space.stream()
     for call in range(2):

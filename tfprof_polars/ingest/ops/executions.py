@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns import _sweeps
-from tfprof_polars.columns.arrays import Array, Indices, Longs, unset, where
+from tfprof_polars.columns.arrays import Array, Indices, Longs, blocks, unset
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.formats.projection import OCCURRENCES
 from tfprof_polars.ingest.ops.spans import OpSpans
@@ -22,19 +22,21 @@ class Executions(NamedTuple):
 
 
 def count_executions(timeline: Timeline, spans: OpSpans, step: Indices) -> Executions:
+    rows = spans.placed(spans.rows_on(Runs.ON_STREAMS))
+    # This takes the most memory, so it comes before the columns are made.
+    first = _first_kernels(timeline, spans, rows, step) if len(rows) else rows
     count, least = timeline.ints(OCCURRENCES, spans.event, 1), spans.duration.copy()
     np.maximum(count, 1, out=count)
     least[(count > 1) | (spans.flaws & clock.NO_DURATION != 0)] = -1
     if timeline.has(Stat.MIN_DURATION_PS):
         stated, is_stated = timeline.lookup(Stat.MIN_DURATION_PS, spans.event)
         least[is_stated] = stated[is_stated]
-    rows = spans.placed(spans.rows_on(Runs.ON_STREAMS))
-    if len(rows):
-        first = _first_kernels(timeline, spans, rows, step[rows])
-        whole = np.zeros(len(rows), np.int64)
-        np.add.at(whole, first, spans.duration[rows])
-        is_first = first == np.arange(len(rows))
-        count[rows], least[rows] = is_first, np.where(is_first & (least[rows] >= 0), whole, -1)
+    whole = np.zeros(len(rows), np.int64)
+    for block in blocks(len(rows)):
+        np.add.at(whole, first[block], take(spans.duration, rows[block]))
+    for block in blocks(len(rows)):
+        own, is_first = rows[block], first[block] == np.arange(block.start, block.stop)
+        count[own], least[own] = is_first, np.where(is_first & (take(least, own) >= 0), whole[block], -1)
     return Executions(count, least)
 
 
@@ -54,16 +56,17 @@ def _first_kernels(timeline: Timeline, spans: OpSpans, rows: Indices, step: Indi
         flags[numbers["op"].to_numpy()] = numbers[name].to_numpy()
         return flags
 
-    kind, events = take(spans.kind, rows), take(spans.event, rows)
-    op, kernel = (take(numbers[name].to_numpy(), kind) for name in ("op", "kernel"))
-    line = take(timeline.line, events)
-    follows_itself = np.append(False, (op[1:] == op[:-1]) & (line[1:] == line[:-1])).view(np.uint8)
-    scope = np.where(
-        take(numbers["stands_alone"].to_numpy(), kind), events, _launch_scopes(timeline, spans, rows, kind)
-    )
+    def of_rows(name: str) -> Array:
+        return take(numbers[name].to_numpy(), kind)
+
+    kind, order = take(spans.kind, rows), np.argsort(take(spans.start, rows), kind="stable")
+    scope = _launch_scopes(timeline, spans, rows, kind)
+    np.copyto(scope, take(spans.event, rows), where=of_rows("stands_alone"))
+    stays_on_line = np.diff(take(timeline.line, take(spans.event, rows))) == 0
+    op, kernel, step, first = of_rows("op"), of_rows("kernel"), take(step, rows), unset(len(rows))
+    follows_itself = np.append(False, (op[1:] == op[:-1]) & stays_on_line).view(np.uint8)
     # Without a launch scope, the order of an XLA op's kernels tells its executions apart, even across a step's end.
-    step = np.where(take(numbers["is_xla"].to_numpy(), kind) & (scope < 0), np.int32(0), step)
-    first, order = unset(len(rows)), np.argsort(spans.start[rows], kind="stable")
+    step[of_rows("is_xla") & (scope < 0)] = 0
     flags = follows_itself, of_ops("is_xla"), of_ops("has_several")
     _sweeps.find_executions(order, op, kernel, scope, step, *flags, first)
     return first
@@ -72,9 +75,12 @@ def _first_kernels(timeline: Timeline, spans: OpSpans, rows: Indices, step: Indi
 def _launch_scopes(timeline: Timeline, spans: OpSpans, rows: Indices, kind: Indices) -> Longs:
     """The host's event of the same op around each launch, else the tracer's own range; -1 without either."""
     host_rows = spans.rows_on(Runs.ON_HOST)
-    around = follow(host_rows, follow(timeline.nearest(spans.event[host_rows]), spans.launch[rows]))
+    nearest = timeline.nearest(spans.event[host_rows])
     name = spans.kinds["name"].rank("dense").fill_null(0).to_numpy()
-    scope = timeline.ints(Stat.SCOPE_RANGE_ID, spans.event[rows])
-    is_own = where((around >= 0) & (name[spans.kind[around]] == name[kind]))
-    scope[is_own] = around[is_own].astype(np.int64) << 32
+    scope = np.empty(len(rows), np.int64)
+    for block in blocks(len(rows)):
+        around = follow(host_rows, follow(nearest, take(spans.launch, rows[block])))
+        is_own = (around >= 0) & (name[spans.kind[around]] == take(name, kind[block]))
+        stated = timeline.ints(Stat.SCOPE_RANGE_ID, take(spans.event, rows[block]))
+        scope[block] = np.where(is_own, around.astype(np.int64) << 32, stated)
     return scope
