@@ -29,13 +29,14 @@ def against(
         yield name, *side_by_side([[TFPROF, *ours], [peer, *theirs]], profile, repeats)
 
 
-def one_and_ten() -> Iterator[Row]:
+def one_and_ten(repeats: int) -> Iterator[Row]:
     new = workloads.runs("gpu", 1, "new")
     jobs = [["summary"], ["ops"], ["diff", new], ["report", "-o", "report.html"], ["sql", "-c", GROUPING]]
     for kind, make in (("files", workloads.runs), ("dataset", workloads.dataset)):
         sources = make("gpu", 1), make("gpu", 10)
         for command, *options in jobs:
-            yield f"{command}, {kind}", *side_by_side([[TFPROF, command, one, *options] for one in sources], None, 1)
+            commands = [[TFPROF, command, one, *options] for one in sources]
+            yield f"{command}, {kind}", *side_by_side(commands, None, repeats)
 
 
 def first_row() -> Iterator[Row]:
@@ -43,14 +44,14 @@ def first_row() -> Iterator[Row]:
     yield "gpu", *side_by_side(queries, workloads.profile("gpu"), arguments.repeats)
 
 
-def small_profiles() -> Iterator[Row]:
+def small_profiles(repeats: int) -> Iterator[Row]:
     if arguments.release:
         export = ["export", workloads.runs("jax", SMALL_PROFILES), "-o", "lake"]
-        yield "jax", *side_by_side([[TFPROF, *export], [arguments.release, *export]], None, 1)
+        yield "jax", *side_by_side([[TFPROF, *export], [arguments.release, *export]], None, repeats)
 
 
-def large_file() -> Iterator[Row]:
-    yield "gpu5g", *side_by_side([[TFPROF, *SUMMARY], [TFPROF, *EXPORT]], workloads.profile("gpu5g"), 1)
+def large_file(repeats: int) -> Iterator[Row]:
+    yield "gpu5g", *side_by_side([[TFPROF, *SUMMARY], [TFPROF, *EXPORT]], workloads.profile("gpu5g"), repeats)
 
 
 def tables() -> dict[str, tuple[str, str, Iterator[Row]]]:
@@ -62,10 +63,10 @@ def tables() -> dict[str, tuple[str, str, Iterator[Row]]]:
         "hta": (ours, "HTA", against(arguments.hta, SUMMARY, ["-c", BREAKDOWN, "{}"], ("pytorch",), few)),
         "release": (ours, "the release", against(arguments.release, SUMMARY, SUMMARY, ("small", *USUAL, "many"), many)),
         "export": ("tfprof export", "xprof create_events_db", against(arguments.xprof, EXPORT, EVENTS_DB, USUAL, few)),
-        "small-profiles": (f"export of {SMALL_PROFILES}", "the release", small_profiles()),
-        "ten-profiles": ("one profile", "ten profiles", one_and_ten()),
+        "small-profiles": (f"export of {SMALL_PROFILES}", "the release", small_profiles(few)),
+        "ten-profiles": ("one profile", "ten profiles", one_and_ten(few)),
         "first-row": ("select 1", "from event_stats limit 1", first_row()),
-        "large-file": (ours, "tfprof export", large_file()),
+        "large-file": (ours, "tfprof export", large_file(few)),
     }
 
 
