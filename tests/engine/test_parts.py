@@ -18,8 +18,10 @@ from tfprof_polars.formats import sparse
 from tfprof_polars.ingest import trace
 from tfprof_polars.ingest.ops import allocations
 from tfprof_polars.ingest.ops.rows import OpRows
+from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.ingest.steps import step_times, wall_time
 from tfprof_polars.model.schema import SUMMARY_VIEWS, TABLES
+from tfprof_polars.model.selection import WHOLE
 from tfprof_polars.sources.search import Capture
 
 
@@ -56,6 +58,19 @@ def test_only_the_batches_of_ops_that_hold_the_device_are_built(monkeypatch, log
     narrowed = tp.load(logs, device="gpu:0").table("ops")
     assert_frame_equal(narrowed, every.filter(device="GPU:0"))
     assert len({(id(ops), rows.start) for ops, rows, _ in built}) == narrowed.height < every.height
+
+
+def test_utilization_is_done_before_another_table_is_begun(tfprof, monkeypatch, logs):
+    asked, batches = [], Profile.batches
+
+    def watched(profile, table, columns=None, selection=WHOLE):
+        asked.append("utilization" if selection.without_host else table)
+        yield from batches(profile, table, columns, selection)
+        asked.append("done")
+
+    monkeypatch.setattr(Profile, "batches", watched)
+    tfprof("summary", logs / "gpu.xplane.pb")
+    assert asked[:2] == ["utilization", "done"]
 
 
 @pytest.mark.parametrize("is_exported", [False, True])

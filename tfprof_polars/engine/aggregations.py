@@ -23,6 +23,7 @@ class Twin(NamedTuple):
     tables: tuple[str, ...]  # The first that has rows is aggregated.
     columns: tuple[str, ...] | None
     part_of: str | None = None  # The aggregation that it equals, but for the host's rows.
+    holds_all_rows: bool = False  # Whether it sorts them, where others add up a batch at a time.
 
     def of(self, profile: Rows, selection: Selection) -> pl.DataFrame:
         selection = replace(selection, without_host=self.part_of is not None)
@@ -47,8 +48,8 @@ TWINS = {
             *("source_file", "source_line"),
         ),
     ),
-    "device_utilization": Twin(metrics.device_utilization, ("ops",), _SPAN),
-    "_device_use": Twin(metrics.device_utilization, ("ops",), _SPAN, part_of="device_utilization"),
+    "device_utilization": Twin(metrics.device_utilization, ("ops",), _SPAN, holds_all_rows=True),
+    "_device_use": Twin(metrics.device_utilization, ("ops",), _SPAN, part_of="device_utilization", holds_all_rows=True),
     "step_summary": Twin(metrics.step_summary, ("steps",), None),
     "node_type_summary": Twin(
         metrics.node_type_summary, ("node_records", "ops"), (*_OP, "event_id", "step_id", "memory_bytes")

@@ -32,7 +32,11 @@ class Reducer:
         """Work out the short tables and the aggregations, which are independent of each other."""
         inputs = _inputs(self._certain, [*TABLES, *REDUCTIONS, *(TWINS if self._uses_twins else ())])
         short = [name for name in inputs if name not in (*LONG_TABLES, LAST_TABLE)]
-        side_by_side(lambda name: self._keep(part, [name]), short, _TABLES_AT_ONCE)
+        # What takes the most memory runs alone, and before the others have left their columns in the profile.
+        alone = [name for name in short if name in TWINS and TWINS[name].holds_all_rows]
+        self._keep(part, alone)
+        together = [name for name in short if name not in alone]
+        side_by_side(lambda name: self._keep(part, [name]), together, _TABLES_AT_ONCE)
 
     def release(self, part: FilePart) -> None:
         self._release(part, self._all)
