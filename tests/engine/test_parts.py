@@ -80,6 +80,7 @@ def test_the_use_of_the_devices_leaves_out_the_hosts_ops(logs, tmp_path, is_expo
     tp.load(logs).export(tmp_path / "lake", tables=["profiles", "ops"])
     found = tp.load(tmp_path / "lake" if is_exported else logs)._engine.table("_device_use")
     assert_frame_equal(found, expected.filter(pl.col("device") != "host"), check_row_order=False, rel_tol=1e-9)
+    assert_frame_equal(found, tp.load(logs).sql("from _device_use"), check_row_order=False, rel_tol=1e-9)
 
 
 @pytest.mark.parametrize(

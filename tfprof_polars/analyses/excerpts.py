@@ -12,6 +12,7 @@ from tfprof_polars.engine.engine import Engine
 from tfprof_polars.errors import LeftOutError, QueryError
 from tfprof_polars.model.rows import Rows
 from tfprof_polars.model.schema import dtypes_of
+from tfprof_polars.model.selection import Selection
 
 OP_LABELS = ("category", "layer", "phase", "shape", "framework_op", "source_file", "source_line")
 
@@ -48,9 +49,7 @@ def rows_where(profile: Rows, table: str, columns: Collection[str], condition: p
 def cut_out(profile: Rows, windows: list[Window], device: str | None, most_events: int | None = None) -> list[Excerpt]:
     """An excerpt for each window, from one pass over the profile. The host's threads go with any `device`."""
     lines = _lines(profile)
-    is_chosen = (
-        pl.lit(True) if device is None else pl.col("device").cast(pl.String).str.to_lowercase() == device.lower()
-    )
+    is_chosen = Selection(device).on_devices
     lines = lines.filter(is_chosen | (pl.col("device") == "host"))
     in_any = pl.any_horizontal(map(_overlaps, windows))
     batches, count = [], 0

@@ -108,9 +108,10 @@ class StoredPart(Part):
                     f"{self.export.label} was exported without the table {needed}, which narrowing needs"
                 )
         conditions = ["true"]
-        if selection.device is not None and "device" in TABLES[source].columns and name != "planes":
+        has_devices = "device" in TABLES[source].columns and name != "planes"
+        if selection.device is not None and has_devices:
             conditions.append(f"lower(device) = {literal(selection.device.lower())}")
-        if selection.without_host and "device" in TABLES[source].columns:
+        if selection.without_host and has_devices:
             conditions.append("device <> 'host'")
         if selection.steps is not None and has_steps:
             counted = f"SELECT *, count(*) OVER (PARTITION BY profile_id) AS total FROM ({self._rows('steps')})"

@@ -29,9 +29,12 @@ class Selection:
     @property
     def on_devices(self) -> pl.Expr:
         """Whether a row's device is selected."""
-        device = pl.col("device")
-        is_named = self.device is None or device.cast(pl.String).str.to_lowercase() == self.device.lower()
-        return (device != "host" if self.without_host else pl.lit(True)) & is_named
+        device, is_selected = pl.col("device"), pl.lit(True)
+        if self.device is not None:
+            is_selected &= device.cast(pl.String).str.to_lowercase() == self.device.lower()
+        if self.without_host:
+            is_selected &= device != "host"
+        return is_selected
 
     def filter(self, frame: pl.DataFrame, step_count: int) -> pl.DataFrame:
         if self.names_devices and "device" in frame.columns:
