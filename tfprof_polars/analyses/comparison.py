@@ -80,12 +80,10 @@ class Measurements(NamedTuple):
 
 def measure(base: Engine, new: Engine) -> Measurements:
     sides = [base, new]
-    steps = parallel_map(samples.step_times, sides, len(sides))
+    steps = parallel_map(samples.step_times, sides)
     per_step = all(not times.is_empty() for times in steps)
-    causes = parallel_map(samples.cause_times, sides, len(sides))
-    ops = [
-        own for own in parallel_map(partial(samples.op_lists, per_step=per_step), sides, len(sides)) if own is not None
-    ]
+    causes = parallel_map(samples.cause_times, sides)
+    ops = [own for own in parallel_map(partial(samples.op_lists, per_step=per_step), sides) if own is not None]
     return Measurements(sides, steps, causes, ops if len(ops) == len(sides) else None)
 
 

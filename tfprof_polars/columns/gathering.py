@@ -1,9 +1,12 @@
 """Indexing of long columns. NumPy would first copy the indices to 64 bits, which costs more than the look-ups."""
 
+from functools import reduce
+
 import numpy as np
 
 from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask
+from tfprof_polars.columns.threads import in_shares
 
 _BITS: dict[int, type] = {1: np.uint8, 4: np.int32, 8: np.int64}
 
@@ -11,7 +14,8 @@ _BITS: dict[int, type] = {1: np.uint8, 4: np.int32, 8: np.int64}
 def take(values: Array, indices: Array) -> Array:
     """`values[indices]`, for contiguous arrays."""
     found, bits = np.empty(len(indices), values.dtype), _BITS[values.itemsize]
-    if not _walks.gather(values.view(bits), indices.astype(np.int32, copy=False), found.view(bits)):
+    places = indices.astype(np.int32, copy=False)
+    if not all(in_shares(lambda at: _walks.gather(values.view(bits), places[at], found[at].view(bits)), len(found))):
         raise IndexError(f"an index is out of bounds for {len(values)} values")
     return found
 
@@ -27,9 +31,12 @@ def follow(values: Array, indices: Array) -> Array:
 
 def tally(numbers: Indices, count: int) -> Longs:
     """How often each number below `count` occurs. No other may occur."""
-    sizes = np.zeros(count, np.int64)
-    _walks.count_kinds(numbers, sizes)
-    return sizes
+
+    def of_share(rows: slice) -> Longs:
+        _walks.count_kinds(numbers[rows], sizes := np.zeros(count, np.int64))
+        return sizes
+
+    return reduce(np.add, in_shares(of_share, len(numbers)))
 
 
 def rows_with(numbers: Indices, is_wanted: Mask, sizes: Longs) -> Indices:

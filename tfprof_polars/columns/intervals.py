@@ -7,6 +7,8 @@ import numpy as np
 from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Array, Indices, Longs, appended, unset
 
+_FEW_RUNS = 64
+
 
 class Intervals(NamedTuple):
     start: Longs
@@ -14,7 +16,7 @@ class Intervals(NamedTuple):
 
     @classmethod
     def covering(cls, start: Longs, end: Longs) -> "Intervals":
-        start, end = (times if (times[1:] >= times[:-1]).all() else np.sort(times) for times in (start, end))
+        start, end = _sorted(start), _sorted(end)
         is_gap = start[1:] > end[:-1]
         return cls(np.concatenate([start[:1], start[1:][is_gap]]), np.concatenate([end[:-1][is_gap], end[-1:]]))
 
@@ -33,6 +35,12 @@ class Intervals(NamedTuple):
     def within(self, start: Longs, end: Longs) -> Longs:
         """How much of the set lies in each span."""
         return self.before(end) - self.before(start)
+
+
+def _sorted(times: Longs) -> Longs:
+    """Times mostly come as a few runs that are in order, which the stable sort only has to merge."""
+    runs = np.count_nonzero(times[1:] < times[:-1])
+    return np.sort(times, kind="stable" if runs < _FEW_RUNS else None) if runs else times
 
 
 def overlapping_pairs(start: Longs, end: Longs, others: Intervals) -> tuple[Indices, Indices]:

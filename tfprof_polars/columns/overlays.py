@@ -11,6 +11,8 @@ from tfprof_polars.columns.arrays import Indices, Longs
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.intervals import rows_by_stretch
 
+BYTES_PER_CLAIM = 200  # While it is settled and added up.
+
 
 class Track(NamedTuple):
     """Labelled pieces of time, in order, that do not overlap."""

@@ -117,7 +117,7 @@ def first_alike(frame: pl.DataFrame) -> Indices:
 
 def as_codes(texts: pl.Series) -> pl.Series:
     """For a small column that is about to be gathered into a long one: codes copy, group and write faster than text."""
-    return texts.cast(new_categorical()) if texts.dtype == pl.String else texts
+    return texts.cast(pl.Enum(texts.drop_nulls().unique().sort())) if texts.dtype == pl.String else texts
 
 
 def new_categorical() -> pl.Categorical:

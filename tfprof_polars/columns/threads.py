@@ -6,12 +6,19 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import cache
+from threading import RLock
+from typing import Any, Generic, TypeVar
+
+from tfprof_polars.columns.memory import memory_budget
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 _POLL_SECONDS = 0.1  # Polars' signal handler makes a wait without a timeout resume unnoticed.
+_NEGLIGIBLE_BYTES = 1 << 30
+_LEAST_SHARE_ROWS = 1 << 18  # Fewer are done before another thread has woken.
 _errors_around: ContextVar[tuple[list[BaseException], ...]] = ContextVar("errors_around", default=())
 
 
@@ -39,8 +46,11 @@ def pop_all(waiting: deque[Result]) -> Iterator[Result]:
             yield waiting.popleft()
 
 
-def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], most_threads: int) -> list[Result]:
-    """The work of each item. After an error or Ctrl-C no other item is begun, here or in a call within the work."""
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], bytes_each: int = 0) -> list[Result]:
+    """The work of each item, on as many threads as the budget has room for, if an item takes so much memory.
+
+    After an error or Ctrl-C no other item is begun, here or in a call within the work.
+    """
     waiting, results, errors = deque(enumerate(items)), dict[int, Result](), list[BaseException]()
     all_errors = (*_errors_around.get(), errors)
 
@@ -56,16 +66,54 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], most_thr
         finally:
             _errors_around.reset(token)
 
-    helpers = [in_background(take_turns) for _ in range(min(thread_count(), most_threads, len(items)) - 1)]
+    threads = min(thread_count(), len(items))
+    if threads > 1 and threads * bytes_each > _NEGLIGIBLE_BYTES:  # A worker has only its share of the machine.
+        threads = min(threads, int(memory_budget() * min(thread_count() / core_count(), 1) / bytes_each))
+    helpers = [_helpers(thread_count()).submit(take_turns) for _ in range(threads - 1)]
     take_turns()
     try:
-        for helper in helpers:
+        for helper in [one for one in helpers if not one.cancel()]:
             result_of(helper)
     except KeyboardInterrupt as error:
         errors.insert(0, error)
     if errors:
         raise errors[0]
     return [results[place] for place in range(len(items))]
+
+
+@cache
+def _helpers(count: int) -> ThreadPoolExecutor:
+    """All calls share these. A caller does what none of them is free for, so calls may nest."""
+    return ThreadPoolExecutor(count)
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """Two pieces of work that do not depend on each other."""
+    results: list[Any] = parallel_map(lambda work: work(), [first, second])
+    return results[0], results[1]
+
+
+def in_shares(work: Callable[[slice], Result], count: int) -> list[Result]:
+    """Divide a pass over so many rows among the threads."""
+    shares = count // _LEAST_SHARE_ROWS
+    if shares < 2 or (shares := min(shares, thread_count())) < 2:
+        return [work(slice(0, count))]
+    return parallel_map(work, [slice(count * one // shares, count * (one + 1) // shares) for one in range(shares)])
+
+
+class shared_property(Generic[Result]):
+    """A `cached_property` that only one thread works out. Python's own has had no lock since 3.12."""
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute, self._name = compute, compute.__name__
+
+    def __get__(self, instance: object, _owner: type) -> Result:
+        own = vars(instance)
+        with own.setdefault(f"_{self._name}_lock", RLock()):
+            if self._name not in own:
+                own[self._name] = self._compute(instance)
+            value: Result = own[self._name]
+            return value
 
 
 def finished(futures: Collection[Future[Result]]) -> set[Future[Result]]:

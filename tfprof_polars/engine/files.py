@@ -20,6 +20,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.series import CODED_ROWS
+from tfprof_polars.columns.threads import parallel_map
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.tables import (
     SHORT_TABLES,
@@ -237,7 +238,7 @@ class Files:
         if not entry.tables:
             self.failures += built.failures
         if self._cache and entry.capture and built.short and not built.failures:
-            packed = {name: [tuple(chunk.packed()) for chunk in own] for name, own in built.short.items()}
+            packed = {name: [*map(tuple, parallel_map(Chunk.packed, own))] for name, own in built.short.items()}
             self._cache.put(entry.capture, packed)
         entry.tables |= built.short
         long = {name: list(map(self._spooled, chunks)) for name, chunks in built.others.items() if is_long(name)}

@@ -24,8 +24,6 @@ SHORT_TABLES: Needs = {
     name: None for name in (*TABLES, *REDUCTIONS, *TWINS) if not is_long(name) and name not in (*_SELDOM, "failures")
 }
 
-_TABLES_AT_ONCE = 2  # Each takes memory of its own while it is built.
-
 
 class Chunk(NamedTuple):
     """Some rows of one profile's table. They lack its identity, since a run's name depends on the other sources."""
@@ -111,6 +109,7 @@ def _tables(profiles: Sequence[Profile], needs: Needs, selection: Selection, pac
     # What sorts all ops takes the most memory. It runs alone, before the others have left columns in the profile.
     built = {name: of_each(name) for name in needs if name == "device_utilization"}
     together = [name for name in needs if name not in (*built, LAST_TABLE)]
-    built |= zip(together, parallel_map(of_each, together, _TABLES_AT_ONCE), strict=True)
+    bytes_each = max((profile.working_bytes for profile in profiles), default=0)
+    built |= zip(together, parallel_map(of_each, together, bytes_each), strict=True)
     built |= {name: of_each(name) for name in needs if name == LAST_TABLE}
     return [{name: own[place] for name, own in built.items()} for place in range(len(profiles))]

@@ -9,13 +9,13 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import groupby
 from math import ceil, inf
-from pathlib import Path
 from typing import Any, TypeVar
 
+from tfprof_polars.columns.memory import memory_budget
 from tfprof_polars.columns.packing import pack
 from tfprof_polars.columns.threads import core_count, finished
 from tfprof_polars.deferred import loky, psutil
@@ -32,7 +32,6 @@ LEAST_FOR_WORKERS, LEAST_BYTES_FOR_WORKERS = 12, 32 << 20
 _BATCH_PROFILES = 100
 _MEMORY_PER_BYTE = 2  # Of a profile's weight, while it is read.
 _MEMORY_PER_WORKER, _MEMORY_PER_PROFILE = 300 << 20, 4 << 20
-_MEMORY_SHARE = 0.7  # Of what is free when the work begins.
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     # glibc then keeps one profile's memory for the next, which spares a tenth of the time.
@@ -126,13 +125,6 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, BrokenExecutor):
         return _DIED
     return str(error) if isinstance(error, TfprofError) else f"{type(error).__name__}: {error}"
-
-
-def memory_budget() -> float:
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # A container may have less than its machine.
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return float(_MEMORY_SHARE * free)
 
 
 class InProcess(Executor):

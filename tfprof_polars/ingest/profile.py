@@ -23,6 +23,8 @@ class Request(NamedTuple):
 
 
 class Profile(ABC):
+    working_bytes = 0  # The memory that building one table may take for a while.
+
     def __init__(self, identity: Identity) -> None:
         self.identity = identity
         self.skipped: dict[str, str] = {}  # The cause for each of its files that could not be read.

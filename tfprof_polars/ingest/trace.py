@@ -1,12 +1,12 @@
 """A recording with its ops and steps worked out: what every table is built from."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, unset
 from tfprof_polars.columns.series import nullable, table
+from tfprof_polars.columns.threads import both, shared_property
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.wire.messages import DamageError
 from tfprof_polars.ingest.backends import backend_stats, backends
@@ -22,7 +22,7 @@ from tfprof_polars.ingest.ops.rows import OpRows
 from tfprof_polars.ingest.ops.spans import find_op_spans
 from tfprof_polars.ingest.ops.traffic import read_traffic
 from tfprof_polars.ingest.steps.breakdown import Breakdown
-from tfprof_polars.ingest.steps.grouping import declare_markers, find_groups
+from tfprof_polars.ingest.steps.grouping import declare_markers, find_groups, group_device_ops
 from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.inferred import inferred_steps
 from tfprof_polars.ingest.steps.lost_kernels import find_lost_kernels, without_lossy_steps
@@ -51,15 +51,15 @@ class Trace:
             backend.refine(timeline)
         declare_markers(timeline, options.rules)
         self.modules = Modules(recording, self.type_stats, self.notes)
-        op_kinds = with_categories(describe_ops(timeline.kinds, self.modules), timeline, options.rules)
-        if options.rules:  # They may have made collectives of more ops.
-            op_kinds = with_collective_kinds(op_kinds)
         self.peaks = device_peaks(self.layout)
-        op_kinds = with_classes(with_precisions(op_kinds, self.peaks), timeline, options.rules)
-        self.regions = links.find_regions(timeline)
-        self.spans = spans = find_op_spans(timeline, op_kinds, self.regions)
+        op_kinds, self.regions = both(lambda: self._op_kinds(options.rules), lambda: _nest(timeline))
+        spans, groups = both(
+            lambda: find_op_spans(timeline, op_kinds, self.regions),
+            lambda: find_groups(timeline, op_kinds, self.regions),
+        )
+        group_device_ops(timeline, spans, groups)
+        self.spans = spans
         self.traffic = self._unless_damaged(lambda: read_traffic(recording, self.type_stats), pl.DataFrame())
-        groups = find_groups(timeline, spans, self.regions)
         self._has_turns = groups.turns is not None
         self.host = HostEvents(timeline, op_kinds, groups.host_markers)
         self.steps = (
@@ -73,11 +73,17 @@ class Trace:
         if self.lost:
             self.steps = without_lossy_steps(self.steps, self.lost, spans)
 
-    @cached_property
+    def _op_kinds(self, rules: Sequence[tuple[str, str]]) -> pl.DataFrame:
+        op_kinds = with_categories(describe_ops(self.timeline.kinds, self.modules), self.timeline, rules)
+        if rules:  # They may have made collectives of more ops.
+            op_kinds = with_collective_kinds(op_kinds)
+        return with_classes(with_precisions(op_kinds, self.peaks), self.timeline, rules)
+
+    @shared_property
     def _note(self) -> Note | None:
         return find_note(self.timeline)
 
-    @cached_property
+    @shared_property
     def note(self) -> Note | None:
         """What `record` wrote. A profiler speeds nothing up, so a clock well above the periods timed other work."""
         periods = self.steps.table["period_ps"].drop_nulls().to_numpy()
@@ -93,24 +99,24 @@ class Trace:
     def rejected_clock_ms(self) -> float | None:
         return self._note.clock_ms if self._note and self.note != self._note else None
 
-    @cached_property
+    @shared_property
     def ops(self) -> OpRows:
         return OpRows(self.timeline, self.spans, self.steps.of_event)
 
-    @cached_property
+    @shared_property
     def breakdown(self) -> Breakdown:
         return Breakdown(self.timeline, self.spans, self.steps, self.host, self.regions)
 
-    @cached_property
+    @shared_property
     def aftermath(self) -> Aftermath | None:
         """A server's thread goes on to wait for requests, which costs no step anything."""
         return None if self._has_turns else find_aftermath(self.timeline, self.host, self.steps.table)
 
-    @cached_property
+    @shared_property
     def pipelines(self) -> Pipelines:
         return Pipelines(self.timeline, self.host.input_waits)
 
-    @cached_property
+    @shared_property
     def wall_time(self) -> WallTime | None:
         """Of the periods or, if no step has one, of the whole capture. None if nothing ran."""
         parts = self.timeline, self.spans, self.host, self.pipelines
@@ -119,7 +125,7 @@ class Trace:
         whole = whole_capture(self.timeline, self.spans)
         return None if whole is None else divide_wall_time(*parts, whole, None, self.lost)
 
-    @cached_property
+    @shared_property
     def gaps(self) -> pl.DataFrame | None:
         """Between the steps of a server."""
         return find_gaps(self.spans, self.steps) if self._has_turns and self.steps.table.height else None
@@ -141,6 +147,11 @@ class Trace:
             message = "Embedded XLA data is damaged, so XLA ops may lack their memory traffic."
             self.notes.append(Diagnostic("damaged_hlo", "warning", message))
             return nothing
+
+
+def _nest(timeline: Timeline) -> tuple[Indices, Indices]:
+    """The regions of the pools. Every command needs the parents too, and they need not wait for the ops' names."""
+    return both(lambda: timeline.parent, lambda: links.find_regions(timeline))[1]
 
 
 def batch_slices(count: int) -> list[slice]:

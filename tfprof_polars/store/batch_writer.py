@@ -17,7 +17,7 @@ from tfprof_polars.store.records import IN_MANIFEST
 
 Batches = Callable[[str], Iterator[pl.DataFrame]]
 
-_TABLES_AT_ONCE = 2
+_BYTES_PER_TABLE = 256 << 20  # While it is written.
 
 
 def write_batch(location: str, profiles: Mapping[str, Row], tables: Sequence[str], batches: Batches) -> Batch:
@@ -40,7 +40,7 @@ def write_batch(location: str, profiles: Mapping[str, Row], tables: Sequence[str
     with writing(location), folder.scratch() as scratch:
         short = [table for table in counts if table not in (*LONG_TABLES, LAST_TABLE)]
         try:
-            parallel_map(write, [short, *([table] for table in LONG_TABLES if table in counts)], _TABLES_AT_ONCE)
+            parallel_map(write, [short, *([table] for table in LONG_TABLES if table in counts)], _BYTES_PER_TABLE)
             write([table for table in counts if table == LAST_TABLE])
         finally:
             is_abandoned.set()

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import Array, Indices, Mask
-from tfprof_polars.columns.series import as_codes, coalesce, table, without_empty
+from tfprof_polars.columns.series import coalesce, new_categorical, table, without_empty
 from tfprof_polars.formats.projection import Projection, RawEvents
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.wire.messages import Messages
@@ -28,7 +28,7 @@ class XSpace(Recording):
         return read_events(self._outline, self._names, projection)
 
     def event_stats(self, event_at: Indices | None = None, is_wanted: Mask | None = None) -> Iterator[pl.DataFrame]:
-        coded, first = as_codes(self.stat_names["name"]), 0
+        coded, first = self.stat_names["name"].cast(new_categorical()), 0
         for events, lines in self._outline.structure.event_batches():
             last = first + len(events)
             ids = np.arange(first, last) if event_at is None else event_at[first:last].astype(np.int64)

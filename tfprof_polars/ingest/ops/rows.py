@@ -1,7 +1,6 @@
 """The `ops` table of a timeline, and the same rows summed by kind and line."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -20,6 +19,7 @@ from tfprof_polars.columns.series import (
     positions,
     table,
 )
+from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.ingest.ops.allocations import allocated_by_ops
 from tfprof_polars.ingest.ops.executions import Executions, count_executions
 from tfprof_polars.ingest.ops.kinds import DESCRIPTIVE
@@ -113,7 +113,7 @@ class OpRows:
             _times(described[name], numbers["occurrences"]) for name in _COSTS
         )
 
-    @cached_property
+    @shared_property
     def all_sums(self) -> pl.DataFrame:
         return self.sums(slice(None))
 
@@ -125,26 +125,26 @@ class OpRows:
             )
         return self._descriptions[name]
 
-    @cached_property
+    @shared_property
     def _stand_ins(self) -> pl.Series:
         """Each kind that is an op, and any such for the others. Their NULLs would slow gathering down fivefold."""
         is_op = is_set(self.spans.kinds["side"])
         return positions(np.where(is_op, np.arange(len(is_op)), is_op.argmax()))
 
-    @cached_property
+    @shared_property
     def executions(self) -> Executions:
         return count_executions(self._timeline, self.spans, self.step)
 
-    @cached_property
+    @shared_property
     def _allocated(self) -> pl.Series:
         return allocated_by_ops(self._timeline, self.spans)
 
-    @cached_property
+    @shared_property
     def _on_host(self) -> Indices:
         """The host event that stands for each row: its launch, if it has one."""
         return np.where(self.spans.launch >= 0, self.spans.launch, self.spans.event)
 
-    @cached_property
+    @shared_property
     def _is_eager(self) -> Mask:
         """As the file says; else whether the nearest EagerExecute around it runs an op rather than a function."""
         timeline, spans = self._timeline, self.spans

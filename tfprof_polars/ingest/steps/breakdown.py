@@ -1,8 +1,6 @@
 """The step breakdown: each step's span divided among the categories, as xprof ranks them."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +10,9 @@ from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Indices, Longs, appended, unset, where
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.intervals import Intervals, overlapping_pairs, rows_by_stretch
-from tfprof_polars.columns.overlays import NO_TRACK, Claims, add_up_overlaid
+from tfprof_polars.columns.overlays import BYTES_PER_CLAIM, NO_TRACK, Claims, add_up_overlaid
 from tfprof_polars.columns.series import is_one_of, positions, repeated, table
+from tfprof_polars.columns.threads import parallel_map, shared_property
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.host_events import HostEvents
@@ -53,10 +52,13 @@ def sweep(work: Sequence[Work], windows: Intervals, *, carries_over: bool = Fals
     totals = np.zeros((len(length), len(STEP_CATEGORIES)), np.int64)
     # One stretch of time after another, since all the work at once would outweigh the timeline.
     first, last = int(windows.start.min()), int(windows.end.max())
-    count = min(sum(len(one.rows) for one in work) // _STRETCH_EVENTS + 1, _MOST_STRETCHES)
+    spans = sum(len(one.rows) for one in work)
+    count = min(spans // _STRETCH_EVENTS + 1, _MOST_STRETCHES)
     edges = np.array([first + (last - first) * number // count for number in range(count + 1)])
-    listed = [rows_by_stretch(one.rows, one.start, one.duration, edges) for one in work]
-    for (since, until), *rows in zip(pairwise(edges), *listed, strict=True):
+    listed = parallel_map(lambda one: rows_by_stretch(one.rows, one.start, one.duration, edges), work)
+
+    def add_up(stretch: int) -> tuple[Indices, Indices, Longs]:
+        (since, until), rows = edges[stretch : stretch + 2], [one[stretch] for one in listed]
         start, end = windows.start.clip(since, until), windows.end.clip(since, until)
         # Windows may overlap, so they are laid end to end, each with its own work.
         laid = appended(0, np.cumsum(end - start))
@@ -67,7 +69,9 @@ def sweep(work: Sequence[Work], windows: Intervals, *, carries_over: bool = Fals
             filled = _sweeps.list_work(own, *one[1:], start, limit, laid, filled, category, begins, ends)
         category, begins, ends = category[:filled], begins[:filled], ends[:filled]
         track = Claims(begins, ends, category, begins, category + np.int32(1)).settle()
-        step, label, time = add_up_overlaid(laid, track, NO_TRACK, len(STEP_CATEGORIES) + 1)
+        return add_up_overlaid(laid, track, NO_TRACK, len(STEP_CATEGORIES) + 1)
+
+    for step, label, time in parallel_map(add_up, range(count), BYTES_PER_CLAIM * spans // count):
         totals[step[label > 0], label[label > 0] - 1] += time[label > 0]
     return _fill_with_other(totals, length)
 
@@ -128,7 +132,7 @@ class Breakdown:
         device = take(self._spans.device, ops.rows)
         return {name: self._sweep([ops._replace(rows=ops.rows[device == own]), *host]) for name, own in devices.items()}
 
-    @cached_property
+    @shared_property
     def _swept(self) -> Longs:
         return self._sweep([self._ops(), *self._host_work()])
 
@@ -172,7 +176,7 @@ class Breakdown:
         )
         return where((marks & 1).view(np.bool_)), where(marks > 1)
 
-    @cached_property
+    @shared_property
     def _core_times(self) -> dict[str, Longs]:
         spans, windows = self._spans, self._windows
         rows = spans.rows_on(Runs.ON_CORE)

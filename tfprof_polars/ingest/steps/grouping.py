@@ -11,6 +11,7 @@ from tfprof_polars.columns.arrays import Indices, Longs, Mask, union, unset
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.columns.intervals import containing
 from tfprof_polars.columns.series import filled, is_one_of, is_set
+from tfprof_polars.columns.threads import both
 from tfprof_polars.formats.sparse import Packed, Sparse
 from tfprof_polars.ingest.backends import backends
 from tfprof_polars.ingest.ops.spans import OpSpans
@@ -40,10 +41,11 @@ class Groups(NamedTuple):
     turns: Turns | None = None  # Where the markers are a server's.
 
 
-def find_groups(timeline: Timeline, spans: OpSpans, regions: tuple[Indices, Indices]) -> Groups:
+def find_groups(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Indices, Indices]) -> Groups:
+    """As far as links tell. `group_device_ops` completes them."""
     if (stored := _stored_groups(timeline)) is not None:
         return stored
-    group, turns = unset(len(timeline)), find_turns(timeline, spans.kinds)
+    group, turns = unset(len(timeline)), find_turns(timeline, op_kinds)
     markers = roots = turns.markers if turns else _find_roots(timeline)
     if turns:
         later, turn = turns.later_work(timeline)
@@ -57,11 +59,15 @@ def find_groups(timeline: Timeline, spans: OpSpans, regions: tuple[Indices, Indi
     if len(markers):
         _join_ranks(timeline, markers, group)
     _group_cores(timeline, group, first_free=len(roots))
-    if len(markers):
+    return Groups(group, markers, is_stored=False, turns=turns)
+
+
+def group_device_ops(timeline: Timeline, spans: OpSpans, groups: Groups) -> None:
+    group, markers, is_stored, turns = groups
+    if len(markers) and not is_stored:
         marked = _Marked(group[markers], timeline.start[markers], turns.until if turns else timeline.end(markers))
         _group_pool_ops(timeline, spans, marked, group)
         _group_kernels(timeline, spans, marked, group)
-    return Groups(group, markers, is_stored=False, turns=turns)
 
 
 class _Marked(NamedTuple):
@@ -119,10 +125,14 @@ def _find_roots(timeline: Timeline) -> Indices:
 
 
 def _propagate(timeline: Timeline, roots: Indices, regions: tuple[Indices, Indices], group: Indices) -> None:
-    contexts = links.find_contexts(timeline, [pair for backend in backends() for pair in backend.links(timeline)])
-    reach = np.zeros(len(timeline), np.int32)
-    reach[regions[0]] = regions[1]
-    _walks.measure_reach(timeline.parent, reach)
+    def measure_reach() -> Indices:
+        reach = np.zeros(len(timeline), np.int32)
+        reach[regions[0]] = regions[1]
+        _walks.measure_reach(timeline.parent, reach)
+        return reach
+
+    implied = [pair for backend in backends() for pair in backend.links(timeline)]
+    contexts, reach = both(lambda: links.find_contexts(timeline, implied), measure_reach)
     is_consumer = np.zeros(len(timeline), np.uint8)
     is_consumer[contexts.consumers] = 1
     first_output, next_output = unset(len(timeline)), np.empty_like(contexts.producers)

@@ -1,7 +1,7 @@
 """Which threads are the program's, which events wait for input, and what to call them."""
 
 import re
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from tfprof_polars.columns.arrays import Indices, Mask
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.columns.row_cache import Describer, cached_select
 from tfprof_polars.columns.series import is_set, positions
+from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.frameworks.base import Framework, HostActivity
 from tfprof_polars.ingest.ops.spans import OpSpans
@@ -28,26 +29,26 @@ class HostEvents:
         """A column of flags that `with_categories` made."""
         return self._kinds[name].to_numpy()
 
-    @cached_property
+    @shared_property
     def framework(self) -> Framework | None:
         """The one that wrote the file."""
         trains, shown = self._kinds["updates"].any(), self._kinds["framework"]
         candidates = (one for one in frameworks() if one.name and not (one.is_server and trains))
         return next((one for one in candidates if (shown == one.name).any()), None)
 
-    @cached_property
+    @shared_property
     def records_waits(self) -> bool:
         """Whether every wait for the device shows as a call of the driver. A server's file is its framework's too."""
         return any(one.records_waits and (self._kinds["framework"] == one.name).any() for one in frameworks())
 
-    @cached_property
+    @shared_property
     def is_program_line(self) -> Mask:
         """The program's threads hold markers or dispatches."""
         is_program = self._lines_with(self.flag("dispatches")) & ~self._is_named_as_loader
         is_program[self._timeline.line[self.markers]] = True
         return is_program
 
-    @cached_property
+    @shared_property
     def is_loader_line(self) -> Mask:
         has_work = self._lines_with(self.flag("loader_work"))
         has_work &= self.is_program_line.any()  # Else nothing tells a worker from the thread that asks it.
@@ -66,7 +67,7 @@ class HostEvents:
             return events
         return np.extract(~take(self.is_loader_line, take(self._timeline.line, events)), events)
 
-    @cached_property
+    @shared_property
     def input_waits(self) -> Indices:
         """The events in which the program waits for input. A loader's own workers do not count."""
         return self.off_loaders(self._timeline.placed(self._timeline.select(self.activity == HostActivity.INPUT)))
@@ -88,7 +89,7 @@ class HostEvents:
         calls = timeline.outermost(timeline.select(is_set(self._kinds["function"])))
         return follow(calls, timeline.nearest(calls)[events])
 
-    @cached_property
+    @shared_property
     def _is_named_as_loader(self) -> Mask:
         pattern = re.compile("|".join(filter(None, (framework.loader_threads for framework in frameworks()))))
         return np.array([bool(name and pattern.search(name)) for name in self._timeline.lines["name"]], np.bool_)

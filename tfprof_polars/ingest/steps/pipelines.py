@@ -5,7 +5,6 @@ the threads of a Prefetch too, without element ids, which old and low-level trac
 """
 
 import re
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from tfprof_polars.columns.gathering import follow, take, tally
 from tfprof_polars.columns.intervals import Intervals
 from tfprof_polars.columns.nesting import nest_any_order
 from tfprof_polars.columns.series import is_one_of, positions
+from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.ingest.timeline import links
 from tfprof_polars.ingest.timeline.kinds import stat
 from tfprof_polars.ingest.timeline.roles import Role
@@ -65,7 +65,7 @@ class Pipelines:
             np.concatenate([np.where(is_synchronous[stage], own_time, 0), timeline.duration[functions]]),
         )
 
-    @cached_property
+    @shared_property
     def waits(self) -> list[tuple[Indices, Intervals]]:
         """The times at which the program waits for each stage; and those of them at which it waits for its inputs."""
         start, end = self._timeline.start[self._events], self._timeline.end(self._events)

@@ -5,7 +5,7 @@ instant the lowest rank wins.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import repeat
 from typing import NamedTuple, Self
 
@@ -16,7 +16,16 @@ from tfprof_polars.columns import _overlays
 from tfprof_polars.columns.arrays import NONE, Flags, Indices, Longs, Mask, appended, blocks, rows_within, unset, where
 from tfprof_polars.columns.distinct import sum_by
 from tfprof_polars.columns.gathering import take, tally
-from tfprof_polars.columns.overlays import Claims, IntervalSource, Track, add_up_overlaid, innermost, overlay
+from tfprof_polars.columns.overlays import (
+    BYTES_PER_CLAIM,
+    Claims,
+    IntervalSource,
+    Track,
+    add_up_overlaid,
+    innermost,
+    overlay,
+)
+from tfprof_polars.columns.packing import pack
 from tfprof_polars.columns.series import (
     as_codes,
     choose,
@@ -29,7 +38,7 @@ from tfprof_polars.columns.series import (
     repeated,
     table,
 )
-from tfprof_polars.columns.threads import parallel_map
+from tfprof_polars.columns.threads import both, parallel_map, shared_property
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.backends.layout import MERGED_RANK
 from tfprof_polars.ingest.frameworks.base import HostActivity
@@ -54,7 +63,7 @@ _LOST_TO = pl.DataFrame(
 _CAUSE = ["category", "cause", "origin"]
 _STRETCH_ROWS = 1 << 15
 _MOST_STRETCHES = 256  # A long span is in every stretch, so this keeps the work linear.
-_STRETCHES_AT_ONCE = 4
+_BATCH_ROWS = 1 << 18
 
 _Sums = tuple[Indices, Indices, Longs]  # Rows of (step, number of the cause, time).
 
@@ -126,7 +135,9 @@ class WallTime:
         """`own_hosts` has more claims of the host for each device, where a file merges several ranks."""
         self._causes, self._first = causes.distinct()
         self._numbered, self.devices, self._host, self._own_hosts = causes, devices, host, own_hosts
-        self.attribution = attribution
+        self._device_codes = as_codes(pl.Series(list(devices), dtype=pl.String))
+        self._sources = (*host, *devices.values(), *own_hosts)
+        self._rows, self.attribution = sum(len(one.rows) for one in self._sources), attribution
         periods = steps["step_id", "period_start_ps", "period_ps"][positions(where(is_set(steps["period_ps"])))]
         self._step_ids = indices_of(periods["step_id"])
         start = periods["period_start_ps"].to_numpy()
@@ -145,8 +156,9 @@ class WallTime:
     def batches(self) -> Iterator[pl.DataFrame]:
         """The table `wall_time`."""
         for device, stretches in self._sums.items():
-            step, label, time = map(np.concatenate, zip(*stretches, strict=True))
-            yield self._described(label, device, step_id=nullable(step), time_ps=time)
+            for batch in pack(stretches, lambda sums: len(sums[0]), _BATCH_ROWS):
+                step, label, time = map(np.concatenate, zip(*batch, strict=True))
+                yield self._described(label, device, step_id=nullable(step), time_ps=time)
 
     def sums(self, step_kinds: pl.Series, step_ids: range | None) -> Iterator[pl.DataFrame]:
         """The rows of sql/_wall_sums.sql, for these steps or for all."""
@@ -177,13 +189,14 @@ class WallTime:
                 )
 
     def _described(self, labels: Indices, device: str, **columns: pl.Series | Indices | Longs) -> pl.DataFrame:
-        devices = repeated(device, pl.Categorical(), len(labels))
+        devices = self._device_codes.new_from_index(list(self.devices).index(device), len(labels))
         return self._causes[positions(labels)].hstack(table(device=devices, **columns))
 
-    @cached_property
+    @shared_property
     def _sums(self) -> dict[str, Sequence[_Sums]]:
         """For each device and stretch."""
-        sums = parallel_map(self._add_up, self._stretches(), _STRETCHES_AT_ONCE)
+        stretches = self._stretches()
+        sums = parallel_map(self._add_up, stretches, BYTES_PER_CLAIM * self._rows // max(len(stretches), 1))
         return dict(zip(self.devices, zip(*sums, strict=True), strict=False))
 
     def _add_up(self, stretch: _Stretch) -> list[_Sums]:
@@ -197,14 +210,14 @@ class WallTime:
     def _stretches(self) -> list[_Stretch]:
         if not len(self._step_ids):
             return []
-        sources = (*self._host, *self.devices.values(), *self._own_hosts)
-        count = min(sum(len(one.rows) for one in sources) // _STRETCH_ROWS + 1, len(self._step_ids), _MOST_STRETCHES)
+        count = min(self._rows // _STRETCH_ROWS + 1, len(self._step_ids), _MOST_STRETCHES)
         step_ids, periods = np.array_split(self._step_ids, count), np.array_split(self._edges, count)
         edges = np.array([*(own[0, 0] for own in periods), self._edges[-1, 1]])
         hosts, devices = len(self._host), len(self._host) + len(self.devices)
+        listed = parallel_map(lambda source: source.by_stretch(edges), self._sources)
         return [
             _Stretch(ids, own.ravel(), claims[:hosts], claims[hosts:devices], claims[devices:])
-            for ids, own, *claims in zip(step_ids, periods, *(one.by_stretch(edges) for one in sources), strict=True)
+            for ids, own, *claims in zip(step_ids, periods, *listed, strict=True)
         ]
 
     def _tracks(self, stretch: _Stretch) -> Iterator[tuple[Track, Track]]:
@@ -295,16 +308,17 @@ def _host_states(
 ) -> tuple[Indices, Flags, Indices, Callable[[Indices], Indices]]:
     """The host's part of an Attribution."""
     own = _own_activities(timeline, spans, host)
-    counted = _counted(timeline, spans, host, step, own)
     state, source = np.empty(len(timeline), np.uint8), np.empty(len(timeline), np.int32)
-    _overlays.inherit_states(timeline.parent, own, _transitions(), state, source)
+    counted, _ = both(
+        lambda: _counted(timeline, spans, host, step, own),
+        lambda: _overlays.inherit_states(timeline.parent, own, _transitions(), state, source),
+    )
 
     def keys(events: Indices) -> Indices:
         return take(timeline.kind, take(source, events)) * np.int32(_ACTIVITIES) + take(state, events)
 
     is_used = np.zeros(timeline.kinds.height * _ACTIVITIES, np.bool_)
-    for rows in blocks(len(counted)):
-        is_used[keys(counted[rows])] = True
+    parallel_map(lambda rows: is_used.put(keys(counted[rows]), True), blocks(len(counted)))
     label = _numbered(is_used, partial(_add_host_causes, host, causes))
     return counted, state, source, lambda events: take(label, keys(events))
 
@@ -365,13 +379,16 @@ def _counted(timeline: Timeline, spans: OpSpans, host: HostEvents, step: Indices
     of_kind, is_anywhere = host.activity.astype(np.uint8), host.flag("on_any_thread")
     is_program_line = host.without_steps(spans) if step is None else host.is_program_line
     counts = np.empty(len(timeline), np.bool_)
-    for rows in blocks(len(timeline)):
+
+    def mark(rows: slice) -> None:
         kind, line, activity = timeline.kind[rows], timeline.line[rows], own[rows]
         is_op = (activity >= _ACTIVITIES) & (step is None or step[rows] >= 0)
         is_launch = (activity != take(of_kind, kind)) & (activity < _ACTIVITIES)
         is_program = take(is_program_line, line) | take(is_anywhere, kind) | is_op | is_launch
         is_timed = (timeline.duration[rows] > 0) & (timeline.flaws[rows] == 0)
         counts[rows] = is_program & ~take(host.is_loader_line, line) & (activity > 0) & is_timed
+
+    parallel_map(mark, blocks(len(timeline)))
     return where(counts)
 
 

@@ -1,7 +1,7 @@
 """The tables of a timeline. A file here declares `BUILDERS`: for each of its tables, a function that yields batches."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from tfprof_polars.columns.arrays import rows_within, where
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.intervals import Intervals
+from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.profile import Profile, Request
@@ -21,6 +22,8 @@ from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.selection import WHOLE, Selection
 
 Builder = Callable[[Trace, Request], Iterable[pl.DataFrame]]
+
+_WORKING_BYTES_PER_EVENT = 24
 
 
 class TimelineProfile(Profile):
@@ -37,6 +40,7 @@ class TimelineProfile(Profile):
         """`notes` tell what the reader met. One with the code `salvaged` marks the profile so."""
         super().__init__(identity)
         self._format_name, self.trace = format_name, Trace(recording, notes, options)
+        self.working_bytes = _WORKING_BYTES_PER_EVENT * len(self.trace.timeline)
 
     @property
     def step_count(self) -> int:
@@ -46,7 +50,7 @@ class TimelineProfile(Profile):
         """Without building the rows of `ops`."""
         return self._busy_in(selection) if selection else self._busy
 
-    @cached_property
+    @shared_property
     def _busy(self) -> dict[str, Intervals]:
         return self._busy_in(WHOLE)
 

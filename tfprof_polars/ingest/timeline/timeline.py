@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask, unse
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
 from tfprof_polars.columns.nesting import find_parents, span_moves
 from tfprof_polars.columns.series import is_one_of, mask_of, nullable, positions
+from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.formats.projection import Projection, RawEvents, own_stats
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.sparse import Packed, Sparse
@@ -55,7 +56,7 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.kind)
 
-    @cached_property
+    @shared_property
     def parent(self) -> Indices:
         return find_parents(self.line, self.start, self.duration, self.flaws)
 
