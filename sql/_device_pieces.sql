@@ -13,7 +13,9 @@ WITH spans AS (
     SELECT profile_id, device, start_ps, duration_ps, 0, 0, 1 FROM async_collectives
     UNION ALL
     SELECT profile_id, device, start_ps, duration_ps, 0, 0, 0
-    FROM steps JOIN (SELECT profile_id, device FROM op_totals WHERE side = 'device') USING (profile_id)
+    FROM steps JOIN (
+        SELECT profile_id, device FROM op_totals WHERE side = 'device' UNION SELECT profile_id, device FROM async_collectives
+    ) USING (profile_id)
 ),
 changes AS (
     SELECT

@@ -6,6 +6,6 @@ SELECT
     sum(length_ps)::BIGINT AS window_ps,  -- The step's time.
     sum(length_ps * is_busy::INTEGER) / nullif(sum(length_ps), 0) AS utilization  -- Busy time as a fraction of that.
 FROM _device_pieces JOIN profiles USING (profile_id)
-WHERE step_id IS NOT NULL
+WHERE step_id IS NOT NULL AND device <> 'host'
 GROUP BY profile_id, run, host, step_id, device
 ORDER BY run, host, profile_id, step_id, device;

@@ -3,6 +3,7 @@
 import os
 from functools import cache
 from importlib.util import find_spec
+from io import FileIO
 from pathlib import Path
 
 from xxhash import xxh3_64
@@ -24,5 +25,6 @@ def code_digest() -> str:
         for folder, subfolders, names in os.walk(root):
             subfolders[:] = sorted(set(subfolders) - {"__pycache__", "sql"})  # A wheel has sql/ inside the package.
             for name in sorted(name for name in names if name.endswith(_SOURCES)):
-                digest.update(name.encode() + Path(folder, name).read_bytes().replace(b"\r\n", b"\n"))
+                with FileIO(f"{folder}/{name}") as file:  # A Path and a buffer would take twice as long.
+                    digest.update(name.encode() + file.readall().replace(b"\r\n", b"\n"))
     return digest.hexdigest()

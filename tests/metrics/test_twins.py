@@ -5,8 +5,8 @@ import naive
 import numpy as np
 import polars as pl
 import pytest
-from builder import rows, training
-from hypothesis import given
+from builder import Space, rows, training
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -131,7 +131,7 @@ def test_polars_answers_table_and_the_view_answers_sql(monkeypatch, name):
         return twin.aggregate(given_rows)
 
     monkeypatch.setitem(TWINS, name, twin._replace(aggregate=watched))
-    monkeypatch.setitem(catalog.views(), name, view._replace(select=f"SELECT *, 1 AS by_view FROM ({view.select})"))
+    monkeypatch.setitem(catalog.views(), name, catalog.View("", f"SELECT *, 1 AS by_view FROM ({view.select})"))
     profiles = training([10] * 7).load()
     assert "by_view" in profiles.sql(f"from {name}").columns
     assert "by_view" in profiles.connect().table(name).columns
@@ -165,3 +165,38 @@ def test_on_an_xspace_ops_are_nodes_and_steps_are_runs():
         ("host", "Mul", 1, pytest.approx(0.999), None, 1),
         ("host", "Add", 2, pytest.approx(0.999), None, 2),
     ]
+
+
+times = st.integers(0, 60)
+kernels = st.tuples(st.sampled_from(["gemm", "ncclKernel_AllReduce"]), st.integers(0, 1), times, times)
+changes = st.tuples(times, st.sampled_from(["a", "b"]), st.integers(0, 3), st.booleans(), st.integers(50, 55))
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(kernels, min_size=1, max_size=12),
+    st.lists(st.tuples(times, times), max_size=3, unique_by=lambda one: one[0]),
+)
+def test_communication_from_sets_of_time_is_that_from_each_op(launched, steps):
+    space = Space()
+    for number, (start, duration) in enumerate(steps):
+        space.thread(f"thread {number}").event("train", start, duration, _r=1, step_num=number)
+    for number, (name, gpu, start, duration) in enumerate(launched):
+        space.stream(gpu, f"Stream #{number}").event(name, start, duration)
+    profiles = space.load()
+    tables = {table: profiles.table(table) for table in ("profiles", "ops", "steps")}
+    assert_frame_equal(profiles.table("communication"), by_view("communication", tables))
+
+
+@settings(max_examples=15)
+@given(st.lists(changes, min_size=1, max_size=30))
+def test_the_live_blocks_that_a_timeline_finds_give_what_all_changes_do(changed):
+    space = Space()
+    for number, (time, allocator, address, allocates, used) in enumerate(changed):
+        stats = {"allocator_name": allocator, "addr": address, "bytes_allocated": used, "allocation_bytes": number + 1}
+        space.thread(f"thread {number % 2}").event(
+            "MemoryAllocation" if allocates else "MemoryDeallocation", time, 0, **stats
+        )
+    profiles = space.load()
+    tables = {table: profiles.table(table) for table in ("profiles", "memory_events")}
+    assert_frame_equal(profiles.table("memory_at_peak"), by_view("memory_at_peak", tables))

@@ -103,7 +103,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # The gains are shares of a small profile's summary.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # 7%. Its threads spin as NumPy loads, and we never use them.
-    gc.set_threshold(100_000)  # 3%. Importing makes many objects, and profiles form no cycles.
+    gc.set_threshold(1_000_000)  # 5%. Importing makes many objects, and profiles form no cycles.
     code = run()
     gc.freeze()  # 8%. Python would search all objects for cycles on leaving.
     sys.exit(code)

@@ -20,6 +20,13 @@ class Intervals(NamedTuple):
         is_gap = start[1:] > end[:-1]
         return cls(np.concatenate([start[:1], start[1:][is_gap]]), np.concatenate([end[:-1][is_gap], end[-1:]]))
 
+    @property
+    def length(self) -> int:
+        return int((self.end - self.start).sum())
+
+    def union(self, other: "Intervals") -> "Intervals":
+        return self.covering(appended(self.start, other.start), appended(self.end, other.end))
+
     def intersect(self, other: "Intervals") -> "Intervals":
         mine, theirs = overlapping_pairs(self.start, self.end, other)
         start = np.maximum(self.start[mine], other.start[theirs])
@@ -35,6 +42,9 @@ class Intervals(NamedTuple):
     def within(self, start: Longs, end: Longs) -> Longs:
         """How much of the set lies in each span."""
         return self.before(end) - self.before(start)
+
+
+NO_TIME = Intervals(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 def _sorted(times: Longs) -> Longs:

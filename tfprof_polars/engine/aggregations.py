@@ -6,12 +6,12 @@ from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
-import numpy as np
 import polars as pl
 
 from tfprof_polars import metrics
 from tfprof_polars.columns.series import CODED_ROWS
 from tfprof_polars.columns.streaming import lazily
+from tfprof_polars.engine.busy_times import DeviceUse, StepCommunication, StepUtilization
 from tfprof_polars.ingest.profile import Profile
 from tfprof_polars.model.schema import conform, dtypes_of
 from tfprof_polars.model.selection import Selection
@@ -61,60 +61,6 @@ def _dtypes(twin: Aggregation) -> pl.Schema:
     return twin.aggregate(dtypes_of(twin.tables[0]).to_frame().lazy()).collect_schema()
 
 
-class StepUtilization:
-    dtypes = pl.Schema(
-        dict.fromkeys(_PROFILE, pl.String())
-        | {"step_id": pl.Int64(), "device": pl.String(), "busy_ps": pl.Int64(), "window_ps": pl.Int64()}
-        | {"utilization": pl.Float64()}
-    )
-
-    def of(self, profiles: Sequence[Profile], selection: Selection) -> Iterator[pl.DataFrame]:
-        for profile in profiles:
-            if not (busy := profile.busy_times(selection)):
-                continue
-            steps = pl.concat(profile.batches("steps", ("step_id", "start_ps", "duration_ps"), selection))
-            steps = steps.drop_nulls().sort("start_ps", "step_id")
-            ids, start, duration = (column.to_numpy() for column in steps["step_id", "start_ps", "duration_ps"])
-            end = start + duration
-            end[:-1] = np.minimum(end[:-1], start[1:])  # Shared time counts towards the later step.
-            order = np.argsort(ids)
-            order = order[(end > start)[order]]
-            devices = sorted(busy)
-            busy_ps = np.column_stack([busy[device].within(start[order], end[order]) for device in devices]).ravel()
-            window_ps = (end - start)[order].repeat(len(devices))
-            rows = {
-                "step_id": ids[order].repeat(len(devices)),
-                "device": pl.Series(devices).gather(np.tile(np.arange(len(devices)), len(order))),
-                "busy_ps": busy_ps,
-                "window_ps": window_ps,
-                "utilization": busy_ps / window_ps,
-            }
-            yield conform(pl.DataFrame(rows), self.dtypes, **profile.identity._asdict())
-
-
-class DeviceUse:
-    dtypes = pl.Schema(
-        dict.fromkeys((*_PROFILE, "device"), pl.String())
-        | {"busy_ps": pl.Int64(), "window_ps": pl.Int64(), "utilization": pl.Float64()}
-    )
-
-    def of(self, profiles: Sequence[Profile], selection: Selection) -> Iterator[pl.DataFrame]:
-        rows = []
-        for profile in profiles:
-            for device, (start, end) in sorted(profile.busy_times(selection).items()):
-                busy, window = (int((end - start).sum()), int(end[-1] - start[0])) if len(start) else (None, None)
-                rows.append(
-                    (
-                        *profile.identity[:3],
-                        device,
-                        busy,
-                        window,
-                        busy / window if window and busy is not None else None,
-                    )
-                )
-        yield pl.DataFrame(rows, self.dtypes, orient="row")
-
-
 TWINS: dict[str, Twin] = {
     "op_metrics": Aggregation(
         metrics.op_metrics,
@@ -132,4 +78,5 @@ TWINS: dict[str, Twin] = {
         metrics.node_type_summary, ("node_records", "ops"), (*_OP, "event_id", "step_id", "memory_bytes")
     ),
     "step_utilization": StepUtilization(),
+    "_step_communication": StepCommunication(),
 }

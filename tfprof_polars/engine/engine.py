@@ -114,6 +114,10 @@ class Engine:
         failures = self.table("failures")
         return failures.join(self.table("profiles"), on="run", how="semi") if failures.height else failures
 
+    @property
+    def attaches(self) -> bool:
+        return bool(self.stored)
+
     def attach(self, connection: Connection) -> None:
         for source in self.stored:
             source.export.attach(connection)

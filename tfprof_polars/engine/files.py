@@ -100,6 +100,7 @@ class Files:
         self._stay_decoded = not captures or (is_one_batch(captures) and not reading.workers.scheduler)
         self._cache = Cache.for_reading(captures, (reading.options, reading.selection)) if reading.uses_cache else None
         self._turn = threading.RLock()
+        self._joined: dict[str, pl.DataFrame] = {}  # Short tables, of all the profiles.
 
     @property
     def identities(self) -> list[Identity]:
@@ -119,10 +120,11 @@ class Files:
         failed = self._provide([(one, {**least, **needs} if _is_of(one, of_runs) else least) for one in self._entries])
         self._entries = [entry for entry in self._entries if entry.identity not in {one.identity for one in failed}]
         self.failures += failed
+        self._joined = {}
 
     def of_runs(self, runs: Collection[str]) -> Self:
         some = copy(self)
-        some._entries = [entry for entry in self._entries if _is_of(entry, runs)]
+        some._entries, some._joined = [entry for entry in self._entries if _is_of(entry, runs)], {}
         return some
 
     def find(self, name: str, columns: Collection[str] | None, *, by_view: bool) -> Stream | None:
@@ -131,7 +133,15 @@ class Files:
             return None
         heights = (chunk.height for entry in self._entries for chunk in entry.tables.get(name, ()))
         is_streamed = is_long(name) or (not self._stay_decoded and sum(heights) > 2 * _BATCH_ROWS)
-        return Stream(schema_of(name, columns), partial(self.batches, name, columns), is_long=is_streamed)
+        is_joined = not is_streamed and columns is None and name != LAST_TABLE  # That may still grow.
+        batches = partial(self._whole, name) if is_joined else partial(self.batches, name, columns)
+        return Stream(schema_of(name, columns), batches, is_long=is_streamed)
+
+    def _whole(self, name: str) -> list[pl.DataFrame]:
+        with self._turn:
+            if name not in self._joined:
+                self._joined[name] = pl.concat(conform(one, schema_of(name)) for one in self.batches(name))
+            return [self._joined[name].clone()]
 
     def batches(self, name: str, columns: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
         yield (dtypes := schema_of(name, columns)).to_frame()
@@ -268,6 +278,8 @@ def _place(entry: _Entry) -> tuple[str, str, str]:
 
 def _identified(chunks: Sequence[tuple[Identity, Chunk]], dtypes: pl.Schema) -> pl.DataFrame:
     frames = [chunk.frame() for _, chunk in chunks]
+    if len(frames) == 1:
+        return conform(frames[0], dtypes, **chunks[0][0]._asdict())
     own = pl.Schema({name: dtype for name, dtype in dtypes.items() if name in frames[0].columns})
     rows = pl.concat(frame if frame.schema == own else conform(frame, own) for frame in frames) if own else None
     owners = pl.DataFrame(

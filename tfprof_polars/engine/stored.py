@@ -84,8 +84,8 @@ class Stored:
 
     def find(self, name: str, columns: Collection[str] | None = None, *, by_view: bool = False) -> str | None:
         """A SELECT; None for what a view must compute."""
-        if name in REDUCTIONS:  # Files supply these, so the view must not see their rows.
-            view = catalog.views()[name]
+        if name in REDUCTIONS and TABLES.keys() >= set((view := catalog.views()[name]).reads):
+            # Files supply these, so the view must not see their rows. And its own may be too many to hold.
             tables = (f"{read} AS NOT MATERIALIZED ({self.find(read)})" for read in view.reads)
             return f"WITH {', '.join(tables)} FROM ({view.select}\n)"
         if name not in TABLES:

@@ -19,7 +19,10 @@ from tfprof_polars.sources.search import Capture
 Needs = Mapping[str, Collection[str] | None]  # Tables, each with the columns that are needed, or None for all.
 
 # They cost as much as the events, or as the program, and few questions need them.
-_SELDOM = ("event_types", "event_type_stats", "device_utilization", "node_type_summary")
+_SELDOM = (
+    *("event_types", "event_type_stats", "device_utilization", "node_type_summary"),
+    *("_step_communication", "_live_blocks"),
+)
 SHORT_TABLES: Needs = {
     name: None for name in (*TABLES, *REDUCTIONS, *TWINS) if not is_long(name) and name not in (*_SELDOM, "failures")
 }

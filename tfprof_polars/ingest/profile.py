@@ -37,14 +37,10 @@ class Profile(ABC):
     def _build(self, table: str, request: Request) -> Iterable[pl.DataFrame]:
         """The table in batches. Columns that are left out are NULL; no batch means no rows."""
 
-    def busy_times(self, selection: Selection) -> dict[str, Intervals]:
-        """When each device but the host runs some op."""
-        ops = pl.concat(self.batches("ops", ("device", "start_ps", "duration_ps"), selection))
-        busy = {}
-        for (device,), own in ops.filter(pl.col("device") != "host").group_by("device"):
-            start, duration = (column.to_numpy() for column in own.drop_nulls()["start_ps", "duration_ps"])
-            busy[device] = Intervals.covering(start, start + duration)
-        return busy
+    def busy_times(self, selection: Selection, category: str | None = None) -> dict[str, Intervals]:
+        """When each device but the host runs some op, or one of this category."""
+        busy = covered_by_device(self, "ops", selection, category)
+        return {device: times for device, times in busy.items() if device != "host"}
 
     def batches(
         self,
@@ -64,6 +60,18 @@ class Profile(ABC):
                 yield conform(rows, dtypes, keeps_codes, **self.identity._asdict())
         if is_empty:
             yield _empty(table, tuple(dtypes)).clone()
+
+
+def covered_by_device(
+    profile: Profile, table: str, selection: Selection, category: str | None = None
+) -> dict[str, Intervals]:
+    """The time that the spans of a table cover, or those of one category."""
+    rows = pl.concat(profile.batches(table, ("device", "category", "start_ps", "duration_ps"), selection))
+    covered = {}
+    for (device,), own in (rows.filter(category=category) if category else rows).group_by("device"):
+        start, duration = (column.to_numpy() for column in own["start_ps", "duration_ps"].drop_nulls())
+        covered[device] = Intervals.covering(start, start + duration)
+    return covered
 
 
 @lru_cache(maxsize=256)

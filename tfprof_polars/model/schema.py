@@ -42,6 +42,10 @@ REDUCTIONS = {
         | {"kind": pl.String()}
     ),
     "_memory_highs": TABLES["memory_events"].dtypes,
+    "_live_blocks": pl.Schema(
+        dict.fromkeys(["profile_id", "allocator", "framework_op", "region", "shape"], pl.String())
+        | {"allocation_bytes": pl.Int64()}
+    ),
 }
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from tfprof_polars.model.schema import TABLES, is_long
 from tfprof_polars.query.facts import fact_views, with_remedies, with_traits
@@ -14,9 +14,14 @@ from tfprof_polars.version import sql_folder
 _CHECKERS = "-- The catalog adds each checker here, by the names of its columns."
 
 
-class View(NamedTuple):
+@dataclass(frozen=True)
+class View:
     description: str
-    select: str
+    text: str  # As it is written, with calls of what facts.py fills in.
+
+    @cached_property
+    def select(self) -> str:
+        return with_remedies(with_traits(self.text)).rstrip().rstrip(";")
 
     @property
     def reads(self) -> list[str]:
@@ -49,7 +54,7 @@ def views() -> dict[str, View]:
 
 @cache
 def checkers() -> dict[str, View]:
-    return {name: _parse_select(text) for name, text in _read_folder(sql_folder() / "checkers").items()}
+    return {name: View("", text) for name, text in _read_folder(sql_folder() / "checkers").items()}
 
 
 def advice_on(subjects: Collection[str]) -> View:
@@ -59,14 +64,14 @@ def advice_on(subjects: Collection[str]) -> View:
 
 
 def subjects_of(checker: str) -> set[str]:
-    found = re.match("-- Subjects: (.*)", checkers()[checker].select)
+    found = re.match("-- Subjects: (.*)", checkers()[checker].text)
     return set(found[1].split(", ")) if found else set()
 
 
 @cache
 def upgrades() -> dict[str, View]:
     """The files of sql/upgrades/, by the table or summary that they complete."""
-    return {name: _parse_select(text) for name, text in _read_folder(sql_folder() / "upgrades").items()}
+    return {name: View("", text) for name, text in _read_folder(sql_folder() / "upgrades").items()}
 
 
 def public_names() -> list[str]:
@@ -145,15 +150,12 @@ def _view_texts() -> dict[str, str]:
 
 def _advice_text(names: Iterable[str]) -> str:
     findings = (
-        f"UNION ALL BY NAME\nSELECT '{name}' AS checker, * FROM (\n{checkers()[name].select}\n)" for name in names
+        f"UNION ALL BY NAME\nSELECT '{name}' AS checker, * FROM (\n{checkers()[name].text.rstrip().rstrip(';')}\n)"
+        for name in names
     )
     return _view_texts()["advice"].replace(_CHECKERS, "\n".join(findings))
 
 
 def _parse(name: str, text: str) -> View:
     header, _, select = text.partition(f"CREATE VIEW {name} AS\n")
-    return _parse_select(select, " ".join(line.removeprefix("--").strip() for line in header.splitlines()))
-
-
-def _parse_select(select: str, description: str = "") -> View:
-    return View(description, with_remedies(with_traits(select)).rstrip().rstrip(";"))
+    return View(" ".join(line.removeprefix("--").strip() for line in header.splitlines()), select)

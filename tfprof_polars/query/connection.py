@@ -3,8 +3,10 @@
 import atexit
 import shutil
 import tempfile
+import threading
 import uuid
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +18,27 @@ Connection = duckdb.DuckDBPyConnection
 
 
 def connect() -> Connection:
+    """To a database of its own."""
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "python_enable_replacements": False,
         "threads": thread_count(),  # A worker has only its share of the cores.
         "temp_directory": str(Path(tempfile.gettempdir(), f"tfprof-{uuid.uuid4().hex}")),
     }
-    connection = duckdb.connect(config=settings)
     atexit.register(shutil.rmtree, settings["temp_directory"], ignore_errors=True)
+    return _set_up(duckdb.connect(config=settings))
+
+
+def connect_shared() -> Connection:
+    """For our own queries, which make only temporary objects. They share a database, as each takes 20 ms to start."""
+    with _turn:
+        return _set_up(_shared().cursor())
+
+
+_shared, _turn = cache(connect), threading.Lock()
+
+
+def _set_up(connection: Connection) -> Connection:
     with suppress(duckdb.InvalidInputException):  # In a notebook without ipywidgets it is off, and cannot be set.
         connection.execute("SET enable_progress_bar = false").complete()
     # A stream has no row count, and an ASOF join over few rows is planned as a nested loop.

@@ -14,7 +14,7 @@ from tfprof_polars.columns.threads import Result, result_of
 from tfprof_polars.errors import LeftOutError, QueryError
 from tfprof_polars.model.schema import LONG_TABLES, SUMMARY_VIEWS
 from tfprof_polars.query import catalog
-from tfprof_polars.query.connection import Connection, connect
+from tfprof_polars.query.connection import Connection, connect, connect_shared
 from tfprof_polars.query.stream import Stream
 
 # Short, and read by many others.
@@ -30,6 +30,10 @@ Relation = Stream | str  # Batches, or a SELECT straight over an export's storag
 
 
 class Relations(Protocol):
+    @property
+    def attaches(self) -> bool:
+        """Whether `attach` changes the whole database."""
+
     def attach(self, connection: Connection) -> None:
         """Attach whatever the SELECTs read."""
 
@@ -47,7 +51,7 @@ class Database:
 
         With `keeps_summaries`, a summary is computed once, when it is first named, instead of at each use.
         """
-        self.connection = connect()
+        self.connection = connect() if is_users or relations.attaches else connect_shared()
         self._relations, self._is_users, self._keeps_summaries = relations, is_users, keeps_summaries
         self._created: set[str] = set()
         self._left_out: dict[str, LeftOutError] = {}

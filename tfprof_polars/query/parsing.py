@@ -5,7 +5,7 @@ import threading
 from functools import cache, lru_cache
 
 from tfprof_polars.model.quoting import literal
-from tfprof_polars.query.connection import Connection, connect
+from tfprof_polars.query.connection import Connection, connect_shared
 
 _TREE = "SELECT json_serialize_sql({}, skip_null := true, skip_empty := true, skip_default := true)"
 _TABLE_IN_TREE = re.compile(r'"table_name":"(\w+)"')
@@ -33,4 +33,4 @@ def described(select: str) -> dict[str, str]:
 
 @cache
 def _parser() -> Connection:
-    return connect()
+    return connect_shared()

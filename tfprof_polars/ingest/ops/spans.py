@@ -8,7 +8,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Flags, Indices, Longs, Mask, appended, unset, where
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
-from tfprof_polars.columns.intervals import containing
+from tfprof_polars.columns.intervals import Intervals, containing
 from tfprof_polars.columns.nesting import nest_any_order
 from tfprof_polars.columns.row_cache import cached_select
 from tfprof_polars.columns.series import is_one_of, is_set, mask_of
@@ -31,6 +31,7 @@ class OpSpans:
     devices: list[str]  # Those that ran something, `host` too.
     event: Indices
     kind: Indices
+    kind_sizes: Longs
     device: Indices
     start: Longs
     duration: Longs
@@ -46,6 +47,18 @@ class OpSpans:
         """The rows of the devices that run their ops in one of these ways."""
         is_wanted = np.array([backend_of(device).runs in ways for device in self.devices], np.bool_)
         return rows_with(self.device, is_wanted, self.device_sizes)
+
+    def rows_of(self, device: str, category: str | None = None) -> Indices:
+        """A device's ops, or those of one category. What only holds other ops is no compute."""
+        is_own = is_one_of(self.kinds["device"], device)
+        rows = rows_with(self.kind, is_own & self.in_category(category) if category else is_own, self.kind_sizes)
+        return rows[~self.holds_others(rows)] if category == "device_compute" else rows
+
+    def covered(self, rows: Indices) -> Intervals:
+        """The time in which any of these ops runs."""
+        if self.flaws.any():
+            rows = np.extract(take(self.flaws, rows) & (clock.NO_START | clock.NO_DURATION) == 0, rows)
+        return Intervals.covering(start := take(self.start, rows), start + take(self.duration, rows))
 
     @cached_property
     def device_sizes(self) -> Longs:
@@ -98,6 +111,7 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Ind
         devices,
         events,
         kind,
+        sizes,
         take(numbers, kind),
         start,
         duration,

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
-import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import rows_within, where
+from tfprof_polars.columns.arrays import rows_within
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.intervals import Intervals
 from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.profile import Profile, Request
-from tfprof_polars.ingest.timeline import clock
 from tfprof_polars.ingest.trace import Trace
 from tfprof_polars.model.diagnostics import Diagnostic
 from tfprof_polars.model.discovery import discover
@@ -46,24 +44,21 @@ class TimelineProfile(Profile):
     def step_count(self) -> int:
         return self.trace.steps.table.height
 
-    def busy_times(self, selection: Selection) -> dict[str, Intervals]:
+    def busy_times(self, selection: Selection, category: str | None = None) -> dict[str, Intervals]:
         """Without building the rows of `ops`."""
-        return self._busy_in(selection) if selection else self._busy
+        return self._busy_in(selection, category) if selection or category else self._busy
 
     @shared_property
     def _busy(self) -> dict[str, Intervals]:
-        return self._busy_in(WHOLE)
+        return self._busy_in(WHOLE, None)
 
-    def _busy_in(self, selection: Selection) -> dict[str, Intervals]:
-        spans, busy = self.trace.spans, {}
-        in_steps = rows_within(self.trace.ops.step, selection.step_ids(self.step_count))
-        device, flaws, start, duration = (
-            one[in_steps] for one in (spans.device, spans.flaws, spans.start, spans.duration)
-        )
-        for number, name in enumerate(spans.devices):
-            if name != "host" and selection.has_device(name) and len(rows := where(device == number)):
-                rows = np.extract(take(flaws, rows) & (clock.NO_START | clock.NO_DURATION) == 0, rows)
-                busy[name] = Intervals.covering(begins := take(start, rows), begins + take(duration, rows))
+    def _busy_in(self, selection: Selection, category: str | None) -> dict[str, Intervals]:
+        spans, ids, busy = self.trace.spans, selection.step_ids(self.step_count), {}
+        for device in spans.devices:
+            if device != "host" and selection.has_device(device):
+                rows = spans.rows_of(device, category)
+                if len(rows := rows if ids is None else rows[rows_within(take(self.trace.ops.step, rows), ids)]):
+                    busy[device] = spans.covered(rows)
         return busy
 
     def _build(self, table: str, request: Request) -> Iterator[pl.DataFrame]:

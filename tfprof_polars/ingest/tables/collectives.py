@@ -6,8 +6,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, where
 from tfprof_polars.columns.gathering import take
-from tfprof_polars.columns.intervals import Intervals
-from tfprof_polars.columns.series import is_one_of, is_set, nullable, positions
+from tfprof_polars.columns.series import is_set, nullable, positions
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.backends.collectives import is_collective
 from tfprof_polars.ingest.backends.xla import HALF, START, half_of, instruction_name
@@ -71,15 +70,8 @@ def _collective_calls(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
     for (device,), own in calls.group_by("device", maintain_order=True):
         if not backend_of(device).is_helper:  # The device that it helps has the same call.
             start, duration = own["start_ps"].to_numpy(), own["duration_ps"].to_numpy()
-            yield own.with_columns(exposed_ps=duration - _computing(spans, device).within(start, start + duration))
-
-
-def _computing(spans: OpSpans, device: str) -> Intervals:
-    """The time in which a device computes. What a collective takes outside it is exposed."""
-    is_compute = spans.in_category("device_compute") & is_one_of(spans.kinds["device"], device)
-    rows = spans.placed(where(take(is_compute, spans.kind)))
-    rows = rows[~spans.holds_others(rows)]
-    return Intervals.covering(spans.start[rows], spans.start[rows] + spans.duration[rows])
+            computing = spans.covered(spans.rows_of(device, "device_compute"))
+            yield own.with_columns(exposed_ps=duration - computing.within(start, start + duration))
 
 
 def _paired_ops(spans: OpSpans, step_of_event: Indices) -> pl.DataFrame:
