@@ -12,16 +12,15 @@ from tfprof_polars.ingest.frameworks import server_names
 
 _STEP_COLUMNS = ["steps", "mean_ms", "stddev_ms", "min_ms", "max_ms", "p50_ms", "p90_ms", "p99_ms", "period_ms"]
 _MOST_OPS = 5
-_TOP_OPS = f"""
+_SIDES = f"""
     SELECT
-        run, side, name, origin, op_type, occurrences, self_time_ps,
-        100 * self_time_ps::DOUBLE / nullif(sum(self_time_ps) OVER of_side, 0) AS percent,
-        count(*) OVER of_side AS ops_of_side
+        run, side, sum(self_time_ps)::DOUBLE AS side_ps, count(*) AS ops_of_side,
+        arg_min(name, (-self_time_ps, name), {_MOST_OPS}) AS names
     FROM _pooled_ops
-    WINDOW of_side AS (PARTITION BY run, side)
-    QUALIFY row_number() OVER (of_side ORDER BY self_time_ps DESC NULLS LAST, name, origin, op_type, occurrences)
-        <= {_MOST_OPS}
-    ORDER BY run, side, self_time_ps DESC NULLS LAST, name, origin, op_type, occurrences
+    GROUP BY ALL
+"""
+_OPS_NAMED = """
+    SELECT run, side, name, origin, op_type, occurrences, self_time_ps FROM _pooled_ops WHERE name IS NULL OR name IN ?
 """
 _COMMUNICATION = """
     SELECT run, sum(time_ps)::DOUBLE AS time_ps, sum(exposed_ps)::DOUBLE AS exposed_ps
@@ -55,7 +54,7 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     wall_time = gather_wall_time(engine)
     has_flops = engine.query("SELECT count(flops) > 0 FROM op_metrics").item()
     throughput = run_throughput(engine, peak_teraflops, has_flops=has_flops)
-    communication, ops, steps = engine.query(_COMMUNICATION), engine.query(_TOP_OPS), engine.table("run_step_summary")
+    communication, ops, steps = engine.query(_COMMUNICATION), _top_ops(engine), engine.table("run_step_summary")
     inputs, advice = result_of(verdicts)
     advice, diagnostics = by_gain(advice), engine.table("diagnostics")
     runs = with_verdicts(_with_tokens(_runs(engine, captures, devices, steps, inputs), wall_time), wall_time)
@@ -70,6 +69,22 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
         diagnostics=_once_per_run(diagnostics, "code").sort(
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True
         ),
+    )
+
+
+def _top_ops(engine: Engine) -> pl.DataFrame:
+    """Only the ops that are shown are described."""
+    sides, time = engine.query(_SIDES), pl.col("self_time_ps")
+    ops = engine.query(_OPS_NAMED, [["", *sides["names"].explode().drop_nulls().unique()]])
+    return (
+        ops.join(sides.drop("names"), on=["run", "side"])
+        .sort("run", "side", -time, "name", "origin", "op_type", "occurrences", nulls_last=True)
+        .filter(pl.int_range(pl.len()).over("run", "side") < _MOST_OPS)
+        .select(
+            *ops.columns,
+            percent=100 * time.cast(pl.Float64) / pl.col("side_ps").replace(0, None),
+            ops_of_side="ops_of_side",
+        )
     )
 
 

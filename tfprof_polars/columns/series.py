@@ -65,6 +65,16 @@ def gather(column: pl.Series, rows: pl.Series) -> pl.Series:
     return column[rows] if column.count() else repeated(None, column.dtype, len(rows))
 
 
+def rows_at(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    """`frame[rows]`, where -1 gives NULL. For many rows it copies neither a run of them nor a column of NULLs."""
+    if len(rows) <= CODED_ROWS:
+        return frame[positions(rows)]
+    if rows[0] >= 0 and (np.diff(rows) == 1).all():
+        return frame.slice(int(rows[0]), len(rows))
+    at, nulls = positions(rows), cache(lambda dtype: repeated(None, dtype, len(rows)))
+    return pl.DataFrame([column[at] if column.count() else nulls(column.dtype).alias(column.name) for column in frame])
+
+
 def is_true(flags: pl.Series) -> Mask:
     """NULL is not."""
     return (flags.zip_with(flags, _FALSE) if flags.has_nulls() else flags).to_numpy()

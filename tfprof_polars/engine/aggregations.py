@@ -63,7 +63,7 @@ def _dtypes(twin: Aggregation) -> pl.Schema:
 
 TWINS: dict[str, Twin] = {
     "op_metrics": Aggregation(
-        metrics.op_metrics,
+        metrics.op_metrics_of_sums,
         ("_op_sums",),  # The same rows, once those that differ only in time are added up.
         (
             *(*_OP, "device", "hlo_module", "hlo_category", "framework_op", "scope", "is_eager"),

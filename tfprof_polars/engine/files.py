@@ -19,7 +19,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.series import CODED_ROWS
+from tfprof_polars.columns.series import CODED_ROWS, is_coded
 from tfprof_polars.columns.threads import parallel_map
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.tables import (
@@ -50,6 +50,7 @@ from tfprof_polars.store.cache import Cache
 SPOOLED_BYTES = 4 << 30  # The long tables of more input than this are not set aside on disk, but decoded as needed.
 
 _BATCH_ROWS = 1 << 17
+_NOTES = pl.Schema(list(TABLES[LAST_TABLE].dtypes.items())[3:])  # Without the identity.
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class _Entry:
 
     def add(self, tables: Tables) -> None:
         """Diagnostics join those that were met before."""
-        notes = [chunk.frame() for own in (self.tables, tables) for chunk in own.get(LAST_TABLE, ())]
+        notes = [conform(chunk.frame(), _NOTES) for own in (self.tables, tables) for chunk in own.get(LAST_TABLE, ())]
         known = sum(chunk.height for chunk in self.tables.get(LAST_TABLE, ()))
         self.tables |= tables
         if notes:
@@ -280,12 +281,13 @@ def _identified(chunks: Sequence[tuple[Identity, Chunk]], dtypes: pl.Schema) -> 
     frames = [chunk.frame() for _, chunk in chunks]
     if len(frames) == 1:
         return conform(frames[0], dtypes, **chunks[0][0]._asdict())
-    own = pl.Schema({name: dtype for name, dtype in dtypes.items() if name in frames[0].columns})
-    rows = pl.concat(frame if frame.schema == own else conform(frame, own) for frame in frames) if own else None
+    rows = pl.concat(map(_with_plain_text, frames), how="diagonal")
     owners = pl.DataFrame(
         [identity for identity, _ in chunks], dict.fromkeys(Identity._fields, pl.String), orient="row"
     )
     places = np.repeat(np.arange(len(chunks), dtype=np.uint32), [chunk.height for _, chunk in chunks])
-    return pl.DataFrame(
-        [rows[name] if rows is not None and name in own else owners[name].gather(places) for name in dtypes]
-    )
+    return conform(rows.hstack([one[places] for one in owners if one.name in dtypes and one.name not in rows]), dtypes)
+
+
+def _with_plain_text(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.cast({pl.Enum: pl.String, pl.Categorical: pl.String}) if any(map(is_coded, frame.dtypes)) else frame

@@ -35,9 +35,11 @@ class Chunk(NamedTuple):
     data: pl.DataFrame | bytes | str  # A frame, its Arrow IPC stream, or the path of a file with that.
 
     def packed(self) -> "Chunk":
+        """Without the columns that are all NULL, as half of them are with most backends."""
         if not isinstance(self.data, pl.DataFrame):
             return self
-        return Chunk(self.height, self.data.write_ipc_stream(None, compression="lz4").getvalue())
+        filled = [column for column in self.data.get_columns() if column.count()] or [self.data.to_series()]
+        return Chunk(self.height, pl.DataFrame(filled).write_ipc_stream(None, compression="lz4").getvalue())
 
     def frame(self) -> pl.DataFrame:
         return self.data if isinstance(self.data, pl.DataFrame) else pl.read_ipc_stream(self.data)
@@ -102,6 +104,8 @@ def _tables(profiles: Sequence[Profile], needs: Needs, selection: Selection, pac
     def of_each(name: str) -> list[list[Chunk]]:
         if name not in TWINS:
             return [chunks(name, profile.batches(name, needs[name], selection)) for profile in profiles]
+        if len(profiles) == 1:
+            return [chunks(name, TWINS[name].of(profiles, selection))]
         by_profile = {
             key: rows
             for frame in TWINS[name].of(profiles, selection)

@@ -8,45 +8,54 @@ _LABELS: dict[str, type[pl.DataType]] = {
     "source_line": pl.Int64,
 }
 _PEAK: dict[str, type[pl.DataType]] = {"precision": pl.String, "peak_factor": pl.Float64}
+_KEY = [*PROFILE, "side", "device", "hlo_module", "hlo_module_id", "name"]
+_DESCRIPTIONS = ["op_type", "hlo_category", "framework_op", "scope"]
+_CLASS = pl.col("op_class").cast(pl.Enum(OP_CLASSES), strict=False)
 
 
 def op_metrics(ops: pl.LazyFrame) -> pl.LazyFrame:
     """From rows of `ops`: a row for each op on a device, by module and name."""
-    key = [*PROFILE, "side", "device", "hlo_module", "hlo_module_id", "name"]
-    descriptions = ["op_type", "hlo_category", "framework_op", "scope"]
-    amounts, costs = ["occurrences", "duration_ps", "self_ps"], ["flops", "bytes_accessed"]
     # Rows that were stored before `ops` had these columns lack them.
     later = _LABELS | _PEAK | {"op_class": pl.String}
     missing = {name: dtype for name, dtype in later.items() if name not in ops.collect_schema()}
-    ops = ops.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in missing.items())
-    time, self_time = pl.col("duration_ps"), pl.col("self_ps")
-    return (
-        ops.group_by(key)
-        .agg(
-            pl.col(*descriptions, "min_time_ps").min(), pl.col("is_eager").max(),
-            *map(total, amounts), *map(_large_total, costs), *map(_agreed, _LABELS), *_peak_columns(),
-            op_class=pl.col("op_class").cast(pl.Enum(OP_CLASSES), strict=False).min(),
-        )
-        .select(
-            pl.col(*key, *descriptions).cast(pl.String),
-            "is_eager",
-            "occurrences",
-            time.alias("time_ps"),
-            self_time.alias("self_time_ps"),
-            (time - self_time).alias("children_time_ps"),
-            "min_time_ps",
-            "flops",
-            "bytes_accessed",
-            (self_time / 1e9).alias("self_time_ms"),
-            *(pl.col(name).cast(dtype) for name, dtype in _LABELS.items()),
-            *_PEAK,
-            op_class=pl.col("op_class").cast(pl.String),
-        )
-        .sort(
-            *PROFILE_ORDER, "side", -pl.col("self_time_ps"), "name", "device", "hlo_module", "hlo_module_id",
-            nulls_last=True,
-        )
+    return _in_order(_by_op(ops.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in missing.items())))
+
+
+def op_metrics_of_sums(sums: pl.LazyFrame) -> pl.LazyFrame:
+    """The same, from rows in memory of which most are their op's only one. Those need no grouping."""
+    sums = sums.with_columns(is_alone=pl.len().over(_KEY) == 1).cache()
+    has_peak = pl.col("precision").is_not_null() & (pl.col("flops") != 0)
+    alone = sums.filter("is_alone").with_columns(_CLASS, pl.when(has_peak).then("peak_factor").name.keep())
+    return _in_order(alone, _by_op(sums.filter(~pl.col("is_alone"))))
+
+
+def _by_op(ops: pl.LazyFrame) -> pl.LazyFrame:
+    amounts, costs = ["occurrences", "duration_ps", "self_ps"], ["flops", "bytes_accessed"]
+    return ops.group_by(_KEY).agg(
+        pl.col(*_DESCRIPTIONS, "min_time_ps").min(), pl.col("is_eager").max(), _CLASS.min(),
+        *map(total, amounts), *map(_large_total, costs), *map(_agreed, _LABELS), *_peak_columns(),
     )  # fmt: skip
+
+
+def _in_order(*parts: pl.LazyFrame) -> pl.LazyFrame:
+    time, self_time = pl.col("duration_ps"), pl.col("self_ps")
+    columns: list[pl.Expr | str] = [
+        pl.col(*_KEY, *_DESCRIPTIONS).cast(pl.String),
+        "is_eager",
+        "occurrences",
+        time.alias("time_ps"),
+        self_time.alias("self_time_ps"),
+        (time - self_time).alias("children_time_ps"),
+        "min_time_ps",
+        "flops",
+        "bytes_accessed",
+        (self_time / 1e9).alias("self_time_ms"),
+        *(pl.col(name).cast(dtype) for name, dtype in _LABELS.items()),
+        *_PEAK,
+        pl.col("op_class").cast(pl.String),
+    ]
+    order = *PROFILE_ORDER, "side", -pl.col("self_time_ps"), "name", "device", "hlo_module", "hlo_module_id"
+    return pl.concat(part.select(columns) for part in parts).sort(*order, nulls_last=True)
 
 
 def _peak_columns() -> tuple[pl.Expr, pl.Expr]:

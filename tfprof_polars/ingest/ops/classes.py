@@ -7,7 +7,17 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import unset, where
 from tfprof_polars.columns.row_cache import cached_select
-from tfprof_polars.columns.series import choose, coalesce, first_alike, is_one_of, is_set, is_true, positions, table
+from tfprof_polars.columns.series import (
+    choose,
+    coalesce,
+    first_alike,
+    is_one_of,
+    is_set,
+    is_true,
+    positions,
+    rows_at,
+    table,
+)
 from tfprof_polars.ingest.ops.class_names import CLASS_OF_CATEGORY, class_by_names, class_of_instruction
 from tfprof_polars.ingest.ops.inefficiencies import find_inefficiencies
 from tfprof_polars.ingest.ops.unfused_attention import find_unfused_attention
@@ -44,7 +54,7 @@ def with_classes(op_kinds: pl.DataFrame, timeline: Timeline, rules: Sequence[tup
     """Add `op_class` and `inefficiency`."""
     rows = where(is_set(op_kinds["side"]))
     own = op_kinds[_COLUMNS].hstack(table(copy_details=timeline.kinds[f"stat.{Stat.MEMCPY_DETAILS}"]))
-    ops, place = own[positions(rows)], unset(op_kinds.height)
+    ops, place = rows_at(own, rows), unset(op_kinds.height)
     place[rows] = np.arange(len(rows))
     modules = sorted(_ONE_OP_PROGRAMS.intersection(ops["hlo_module"].unique())) if ops["hlo_module"].count() else []
     ops = ops.hstack(table(op_class=_by_names(ops), is_own_program=is_one_of(ops["hlo_module"], *modules)))

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from tfprof_polars.columns import _sweeps
-from tfprof_polars.columns.arrays import Array, Indices, Longs, appended, blocks, unset
-from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.arrays import Indices, Longs, appended, blocks, unset
+from tfprof_polars.columns.gathering import follow, take, tally
+from tfprof_polars.columns.series import first_alike, is_set, is_true
 from tfprof_polars.formats.projection import OCCURRENCES
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.timeline import clock
@@ -41,33 +41,21 @@ def count_executions(timeline: Timeline, spans: OpSpans, step: Indices) -> Execu
 
 
 def _first_kernels(timeline: Timeline, spans: OpSpans, rows: Indices, step: Indices) -> Indices:
-    op_key = pl.struct("device", "hlo_module", "hlo_module_id", "name")
-    is_anonymous = pl.col("instruction").is_null() & pl.col("framework_op").is_null()
-    stands_alone = is_anonymous | pl.col("runs_alone").fill_null(False)  # A graph's kernels share one launch.
-    numbers = spans.kinds.select(
-        op=op_key.rank("dense").cast(pl.Int32),
-        kernel=pl.struct(op_key, "kernel", "grid", "block").rank("dense").cast(pl.Int32),
-        is_xla=pl.col("instruction").is_not_null(),
-        stands_alone=stands_alone,
-    ).with_columns(has_several=pl.col("kernel").n_unique().over("op") > 1)
-
-    def of_ops(name: str) -> Array:
-        flags = np.zeros(numbers.height + 1, np.uint8)
-        flags[numbers["op"].to_numpy()] = numbers[name].to_numpy()
-        return flags
-
-    def of_rows(name: str) -> Array:
-        return take(numbers[name].to_numpy(), kind)
+    kinds, op_ids, kernel_ids = spans.kinds, spans.op_ids, spans.refined(spans.op_ids, "kernel", "grid", "block")
+    is_xla = is_set(kinds["instruction"])
+    # A graph's kernels share one launch.
+    stands_alone = ~(is_xla | is_set(kinds["framework_op"])) | is_true(kinds["runs_alone"])
+    has_several = tally(op_ids[kernel_ids == np.arange(kinds.height)], kinds.height) > 1
 
     kind, order = take(spans.kind, rows), np.argsort(take(spans.start, rows), kind="stable")
     scope = _launch_scopes(timeline, spans, rows, kind)
-    np.copyto(scope, take(spans.event, rows), where=of_rows("stands_alone"))
+    np.copyto(scope, take(spans.event, rows), where=take(stands_alone, kind))
     stays_on_line = np.diff(take(timeline.line, take(spans.event, rows))) == 0
-    op, kernel, step, first = of_rows("op"), of_rows("kernel"), take(step, rows), unset(len(rows))
+    op, kernel, step, first = take(op_ids, kind), take(kernel_ids, kind), take(step, rows), unset(len(rows))
     follows_itself = appended(False, (op[1:] == op[:-1]) & stays_on_line).view(np.uint8)
     # Without a launch scope, the order of an XLA op's kernels tells its executions apart, even across a step's end.
-    step[of_rows("is_xla") & (scope < 0)] = 0
-    flags = follows_itself, of_ops("is_xla"), of_ops("has_several")
+    step[take(is_xla, kind) & (scope < 0)] = 0
+    flags = follows_itself, is_xla.view(np.uint8), has_several.view(np.uint8)
     _sweeps.find_executions(order, op, kernel, scope, step, *flags, first)
     return first
 
@@ -76,7 +64,7 @@ def _launch_scopes(timeline: Timeline, spans: OpSpans, rows: Indices, kind: Indi
     """The host's event of the same op around each launch, else the tracer's own range; -1 without either."""
     host_rows = spans.rows_on(Runs.ON_HOST)
     nearest = timeline.nearest(spans.event[host_rows])
-    name = spans.kinds["name"].rank("dense").fill_null(0).to_numpy()
+    name = first_alike(spans.kinds["name",])
     scope = np.empty(len(rows), np.int64)
     for block in blocks(len(rows)):
         around = follow(host_rows, follow(nearest, take(spans.launch, rows[block])))

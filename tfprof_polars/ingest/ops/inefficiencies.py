@@ -4,6 +4,7 @@ from functools import cache
 
 import polars as pl
 
+from tfprof_polars.columns.row_cache import Describer, cached_select
 from tfprof_polars.columns.series import is_one_of, repeated
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.ops.class_names import PRODUCTS, TRANSPOSES
@@ -15,18 +16,25 @@ _IS_XLA, _ON_TENSOR_CORES = pl.col("instruction").is_not_null(), pl.col("uses_te
 def find_inefficiencies(ops: pl.DataFrame) -> pl.Series:
     """For ops with their classes. Each is that of the first condition that it meets."""
     has_accelerator = any(backend_of(device).is_accelerator for device in ops["device"].drop_nulls().unique())
-    cases = dict(_on_accelerators()) if has_accelerator else {}
-    if has_accelerator and ops["kernel"].drop_nulls().str.contains("maxwell_", literal=True).any():
-        del cases["no_tensor_cores"]  # cuBLAS and cuDNN use these kernels only on GPUs that have none.
-    if is_one_of(ops["op_class"], "optimizer").any():
-        cases = {"per_tensor_update": _is_per_tensor_update(has_accelerator), **cases}
-    if ops["is_chain"].any():
-        # On a CPU, only PyTorch has a fused form.
-        cases = {"unfused_attention": pl.col("is_chain") & (has_accelerator | ~_IS_XLA), **cases}
-    if not cases:
+    # cuBLAS and cuDNN use these kernels only on GPUs that have no tensor cores.
+    is_maxwell = has_accelerator and ops["kernel"].drop_nulls().str.contains("maxwell_", literal=True).any()
+    if not (has_accelerator or ops["is_chain"].any() or is_one_of(ops["op_class"], "optimizer").any()):
         return repeated(None, pl.String(), ops.height)
+    return _finder(has_accelerator, is_maxwell, bool(is_one_of(ops["side"], "host").all()))(ops)["inefficiency"]
+
+
+@cache
+def _finder(has_accelerator: bool, is_maxwell: bool, is_host_only: bool) -> Describer:
+    cases = {
+        # On a CPU, only PyTorch has a fused form.
+        "unfused_attention": pl.col("is_chain") & (has_accelerator | ~_IS_XLA),
+        "per_tensor_update": _is_per_tensor_update(has_accelerator),
+        **(_on_accelerators() if has_accelerator else {}),
+    }
+    if is_maxwell:
+        del cases["no_tensor_cores"]
     first = pl.coalesce(pl.when(condition).then(pl.lit(name)) for name, condition in cases.items())
-    return ops.select(pl.when((pl.col("side") == "device") | ops["side"].eq("host").all()).then(first)).to_series()
+    return cached_select(inefficiency=pl.when((pl.col("side") == "device") | is_host_only).then(first))
 
 
 def _has(text: pl.Expr, *parts: str) -> pl.Expr:
@@ -39,7 +47,6 @@ def _is_per_tensor_update(has_accelerator: bool) -> pl.Expr:
     return (_CLASS == "optimizer") & (is_eager | is_tensorflow | pl.col("is_own_program"))
 
 
-@cache
 def _on_accelerators() -> dict[str, pl.Expr]:
     is_compute, is_product = pl.col("category") == "device_compute", _CLASS.is_in(PRODUCTS)
     is_moved_by_xla = _IS_XLA & (

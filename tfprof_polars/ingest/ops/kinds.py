@@ -5,7 +5,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import NONE, unset, where
 from tfprof_polars.columns.row_cache import RowCache
-from tfprof_polars.columns.series import first_alike, is_set, positions, table
+from tfprof_polars.columns.series import first_alike, is_set, positions, rows_at, table
 from tfprof_polars.ingest.backends import backends, xla
 from tfprof_polars.ingest.backends.collectives import is_collective_primitive, with_collective_kinds
 from tfprof_polars.ingest.hlo.instructions import Instructions
@@ -55,9 +55,7 @@ def describe_ops(kinds: pl.DataFrame, modules: Modules) -> pl.DataFrame:
         one.ops(kinds) for one in backends() if one.name in with_planes or one.runs in (Runs.ON_HOST, Runs.ON_POOL)
     ]
     ops = pl.concat([conform(one, _COLUMNS) for one in found if one.height] or [conform(found[0], _COLUMNS)])
-    ops = ops[
-        positions(np.unique(ops["kind"].to_numpy(), return_index=True)[1])
-    ]  # The first backend to claim it has it.
+    ops = rows_at(ops, np.unique(ops["kind"].to_numpy(), return_index=True)[1])  # The first backend to claim it has it.
     events = table(event_name=kinds["name"], graph_node=kinds["stat.cuda_graph_node_id"])[ops["kind"]]
     ops = _with_names(_with_hlo(ops.hstack(events), modules))
     layer, phase = describe_layers(ops["cause"])
@@ -66,7 +64,7 @@ def describe_ops(kinds: pl.DataFrame, modules: Modules) -> pl.DataFrame:
         ops = ops.with_columns(op_type=_JAX_TYPE)
     row = unset(kinds.height)
     row[ops["kind"].to_numpy()] = np.arange(ops.height)
-    return ops[_COLUMNS.names()][positions(row)]
+    return rows_at(ops[_COLUMNS.names()], row)
 
 
 def _with_hlo(ops: pl.DataFrame, modules: Modules) -> pl.DataFrame:
@@ -81,14 +79,14 @@ def _with_hlo(ops: pl.DataFrame, modules: Modules) -> pl.DataFrame:
     if hlo.height:  # Of instructions with one name, the last counts.
         first = first_alike(hlo[_KEY][positions(np.arange(hlo.height)[::-1])].vstack(ops[_KEY]))[hlo.height :]
         row = np.where((first < hlo.height) & is_set(ops["instruction"]), hlo.height - 1 - first, NONE)
-    beside = hlo[[*_BESIDE]][positions(row)]
+    beside = rows_at(hlo[[*_BESIDE]], row)
     beside.columns = [*_BESIDE.values()]
     return ops.hstack(beside)
 
 
 def _unfused(instructions: Instructions) -> pl.DataFrame:
     """The instructions that can run as ops."""
-    return instructions.table[positions(where(~instructions.program.is_fused))]
+    return rows_at(instructions.table, where(~instructions.program.is_fused))
 
 
 def _with_modules(ops: pl.DataFrame, modules: pl.DataFrame) -> pl.DataFrame:

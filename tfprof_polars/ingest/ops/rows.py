@@ -17,6 +17,7 @@ from tfprof_polars.columns.series import (
     is_true,
     nullable,
     positions,
+    rows_at,
     table,
 )
 from tfprof_polars.columns.threads import shared_property
@@ -103,7 +104,7 @@ class OpRows:
         is_placed, is_measured = sums["start_ps"] <= sums["last_start_ps"], sums.pop("measured") > 0
         known = dict.fromkeys(["start_ps", "last_start_ps", "end_ps"], is_placed)
         known |= dict.fromkeys(["duration_ps", "self_ps"], is_measured)
-        described = spans.kinds[[*_DESCRIPTIVE, *_COSTS]][positions(spans.kind[rows][first[:count]])]
+        described = rows_at(spans.kinds[[*_DESCRIPTIVE, *_COSTS]], spans.kind[rows][first[:count]])
         numbers = table(
             line_id=variant[first[:count]] // 2,
             is_eager=variant[first[:count]] % 2 == 1,

@@ -1,7 +1,6 @@
 """The events in which ops ran, each with the time that is its own."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,8 @@ from tfprof_polars.columns.gathering import follow, rows_with, take, tally
 from tfprof_polars.columns.intervals import Intervals, containing
 from tfprof_polars.columns.nesting import nest_any_order
 from tfprof_polars.columns.row_cache import cached_select
-from tfprof_polars.columns.series import is_one_of, is_set, mask_of
+from tfprof_polars.columns.series import first_alike, is_one_of, is_set, mask_of
+from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.backends.xla import is_control_flow
 from tfprof_polars.ingest.ops.clocks import find_overruns, use_device_clock
@@ -60,7 +60,21 @@ class OpSpans:
             rows = np.extract(take(self.flaws, rows) & (clock.NO_START | clock.NO_DURATION) == 0, rows)
         return Intervals.covering(start := take(self.start, rows), start + take(self.duration, rows))
 
-    @cached_property
+    @shared_property
+    def module_ids(self) -> Indices:
+        """For each kind, a number for its program on its device."""
+        return first_alike(self.kinds["device", "hlo_module", "hlo_module_id"])
+
+    @shared_property
+    def op_ids(self) -> Indices:
+        """For each kind, a number for its op. Like all such numbers, it is the first kind that has the same."""
+        return self.refined(self.module_ids, "name")
+
+    def refined(self, ids: Indices, *columns: str) -> Indices:
+        """Numbers that also tell apart the kinds that differ in these columns."""
+        return first_alike(self.kinds[columns].hstack([pl.Series("id", ids)]))
+
+    @shared_property
     def device_sizes(self) -> Longs:
         return tally(self.device, len(self.devices))
 
@@ -74,7 +88,7 @@ class OpSpans:
         """For each kind."""
         return is_one_of(self.kinds["category"], category)
 
-    @cached_property
+    @shared_property
     def is_control_flow(self) -> Mask:
         """For each kind."""
         return _control_flow(self.kinds)["is_control_flow"].to_numpy()

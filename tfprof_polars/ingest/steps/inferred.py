@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, Longs, Mask, appended, unset, where
-from tfprof_polars.columns.gathering import follow
+from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.series import is_set
 from tfprof_polars.ingest.frameworks import frameworks
-from tfprof_polars.ingest.ops.programs import MODULE_NAME, with_openings
+from tfprof_polars.ingest.ops.programs import MODULE_NAME, count_openings
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.periods import Steps, back_to_back
@@ -124,12 +125,13 @@ def _core_modules(timeline: Timeline, _: OpSpans) -> Repetition | None:
 
 def _xla_modules(timeline: Timeline, spans: OpSpans) -> Repetition | None:
     """Executions of the module with most time."""
-    runs = with_openings(spans, spans.placed(where(spans.kinds_where(pl.col("hlo_module").is_not_null())[spans.kind])))
-    openings = runs.with_columns(pl.col("time").sum().over("module")).filter("opens", pl.col("count") > 1)
-    if not openings.height:
+    rows = spans.placed(where(take(is_set(spans.kinds["hlo_module"]), spans.kind)))
+    if not len(rows) or not (opens := count_openings(spans, rows) > 1).any():
         return None
-    openings = openings.filter(pl.col("module") == pl.col("module").sort_by(-pl.col("time"), "module").first())
-    return Repetition(spans.kinds["hlo_module"][int(spans.kind[openings["row"][0]])], openings["start"].to_numpy())
+    module = take(spans.module_ids, take(spans.kind, rows))
+    time, candidates = np.bincount(module, take(spans.own_time, rows)), np.unique(module[opens])
+    chosen = int(candidates[time[candidates].argmax()])
+    return Repetition(spans.kinds["hlo_module"][chosen], spans.start[rows[opens & (module == chosen)]])
 
 
 def _function_calls(timeline: Timeline, _: OpSpans) -> Repetition | None:

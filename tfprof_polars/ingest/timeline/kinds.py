@@ -7,7 +7,16 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import unset
 from tfprof_polars.columns.row_cache import RowCache
-from tfprof_polars.columns.series import coalesce, is_one_of, positions, repeated, table, without_empty
+from tfprof_polars.columns.series import (
+    coalesce,
+    indices_of,
+    is_one_of,
+    positions,
+    repeated,
+    rows_at,
+    table,
+    without_empty,
+)
 from tfprof_polars.formats.projection import RawEvents
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.timeline import vocabulary
@@ -58,7 +67,11 @@ def describe_kinds(
     types = event_types[_OF_TYPE].hstack(_widen(type_stats, ON_METADATA, event_types.height, "meta"))
     stats = _widen(raw.kind_stats, {**ON_KINDS, **extra.shared}, raw.kinds.height, "stat")
     return raw.kinds.hstack(
-        [*places[positions(raw.kinds["line_group"].to_numpy())], *types[raw.kinds["event_type_id"]], *stats]
+        [
+            *rows_at(places, raw.kinds["line_group"].to_numpy()),
+            *rows_at(types, indices_of(raw.kinds["event_type_id"])),
+            *stats,
+        ]
     )
 
 

@@ -17,7 +17,7 @@ def parse_op_names(full_names: pl.Series) -> pl.DataFrame:
 @RowCache
 def _parse(names: pl.DataFrame) -> pl.DataFrame:
     full, left, right, category = pl.col("full"), pl.col("left"), pl.col("right"), pl.col("category")
-    derived_type = left.str.replace(r"(?s)^.*/", "").str.replace(r"_\d+$", "")
+    derived_type = pl.when(right == "").then(left).str.split("/").list.last().str.replace(r"_\d+$", "")
     copy = full.str.head(10).str.to_lowercase().str.extract("^memcpy(htod|dtoh|dtod|htoh)")
     is_tensorflow = left.str.contains(r"^[A-Za-z0-9.][A-Za-z0-9_./>-]*$") & right.str.contains(r"^[A-Z_][a-zA-Z0-9_]*$")
     is_framework = category.is_in([OpCategory.TENSORFLOW.value, OpCategory.JAX.value])
