@@ -84,7 +84,7 @@ def runs_in(lake):
 def lakes(request, start, tmp_path, monkeypatch):
     """Fresh copies of the dataset, where locks fail to keep a second writer out, as when the first has stalled."""
     if request.param == "disk":
-        monkeypatch.setattr(locks, "FileLock", lambda _: _NoLock())
+        monkeypatch.setattr("filelock.FileLock", lambda _: _NoLock())
         return (shutil.copytree(start / "lake", tmp_path / str(number)) for number in itertools.count())
     bucket = request.getfixturevalue("bucket")
     monkeypatch.setattr(locks, "LEASE_SECONDS", 0.001)

@@ -5,6 +5,7 @@ import numpy as np
 from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import Array, Indices, Longs, unset, where
 from tfprof_polars.columns.gathering import take
+from tfprof_polars.columns.threads import in_shares
 
 _MIXER = 0x2545F4914F6CDD1D  # Odd, so it keeps values distinct while it spreads them over the slots.
 
@@ -20,7 +21,7 @@ class FirstRows:
     def find(self, space: Indices, key: Longs) -> Indices:
         """-1 where no row has it."""
         found = np.empty(len(key), np.int32)
-        _walks.find_equal(*self._table, space, key, found)
+        in_shares(lambda rows: _walks.find_equal(*self._table, space[rows], key[rows], found[rows]), len(key))
         return found
 
 

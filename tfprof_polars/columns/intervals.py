@@ -6,6 +6,7 @@ import numpy as np
 
 from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Array, Indices, Longs, appended, unset
+from tfprof_polars.columns.threads import in_shares
 
 _FEW_RUNS = 64
 
@@ -63,6 +64,11 @@ def overlapping_pairs(start: Longs, end: Longs, others: Intervals) -> tuple[Indi
 
 def rows_by_stretch(rows: Indices, start: Longs, duration: Longs, edges: Longs) -> list[Indices]:
     """For each stretch between two edges, those of `rows` whose spans reach into it, in their order."""
+    shares = in_shares(lambda share: _by_stretch(rows[share], start, duration, edges), len(rows))
+    return shares[0] if len(shares) == 1 else [np.concatenate(own) for own in zip(*shares, strict=True)]
+
+
+def _by_stretch(rows: Indices, start: Longs, duration: Longs, edges: Longs) -> list[Indices]:
     sizes = np.zeros(len(edges) - 1, np.int64)
     if len(sizes) == 1 and len(rows):  # No row is listed twice, so they need not be counted first.
         _sweeps.list_by_stretch(rows, start, duration, edges, sizes, listed := np.empty_like(rows))

@@ -26,6 +26,8 @@ _SELDOM = (
 SHORT_TABLES: Needs = {
     name: None for name in (*TABLES, *REDUCTIONS, *TWINS) if not is_long(name) and name not in (*_SELDOM, "failures")
 }
+# They take longest, and others need what they work out.
+_FIRST = ("wall_time", "step_breakdown", "_op_sums", "_device_use")
 
 
 class Chunk(NamedTuple):
@@ -115,7 +117,7 @@ def _tables(profiles: Sequence[Profile], needs: Needs, selection: Selection, pac
 
     # What sorts all ops takes the most memory. It runs alone, before the others have left columns in the profile.
     built = {name: of_each(name) for name in needs if name == "device_utilization"}
-    together = [name for name in needs if name not in (*built, LAST_TABLE)]
+    together = sorted((name for name in needs if name not in (*built, LAST_TABLE)), key=lambda name: name not in _FIRST)
     bytes_each = max((profile.working_bytes for profile in profiles), default=0)
     built |= zip(together, parallel_map(of_each, together, bytes_each), strict=True)
     built |= {name: of_each(name) for name in needs if name == LAST_TABLE}

@@ -17,6 +17,7 @@ from tfprof_polars.errors import ProfileError
 
 CHANGED = "changed while it was being read; try again once it is complete"
 _NEGLIGIBLE_GAP = 1 << 12
+_MOST_AT_ONCE = 1 << 30  # One call of the system reads under 2 GB.
 
 
 class FileBytes:
@@ -42,9 +43,12 @@ class FileBytes:
         return data
 
     def _read_into(self, target: Flags, start: int) -> Flags:
-        with self._turn:
-            self._file.seek(start)
-            count = self._file.readinto(target.data)
+        if hasattr(os, "preadv") and len(target) < _MOST_AT_ONCE:  # Threads then need not take turns.
+            count = os.preadv(self._file.fileno(), [target.data], start)
+        else:
+            with self._turn:
+                self._file.seek(start)
+                count = self._file.readinto(target.data)
         if count != len(target) or self._state() != self._first_state:
             raise ProfileError(CHANGED)
         return target

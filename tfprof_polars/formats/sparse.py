@@ -10,8 +10,10 @@ import numpy as np
 from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import Array, Indices, Mask, where
 from tfprof_polars.columns.gathering import take
+from tfprof_polars.columns.threads import parallel_map
 
 _PART_ROWS = 1 << 15
+_PARTS_AT_ONCE = 4
 
 
 class Sparse(NamedTuple):
@@ -101,20 +103,30 @@ class Packed:
 
     def keeping(self, is_kept: Callable[[Indices], Mask]) -> Sparse:
         """The rows of the events that pass a test."""
-        kept = []
-        for events, values in self:
+
+        def of_parts(parts: Sequence[Part]) -> Sparse:
+            events, values = _unpacked(parts)
             rows = where(is_kept(events))
-            kept.append((take(events, rows), take(values, rows)))
+            return (
+                Sparse(events, values) if len(rows) == len(events) else Sparse(take(events, rows), take(values, rows))
+            )
+
+        kept = parallel_map(
+            of_parts, [self._parts[at : at + _PARTS_AT_ONCE] for at in range(0, len(self._parts), _PARTS_AT_ONCE)]
+        )
         return Sparse(*map(np.concatenate, zip(*kept, strict=True))) if kept else self.whole()
 
     def look_up(self, events: Indices) -> tuple[Array, Mask]:
         """The value of each event, else 0, and whether it has one. For ascending events little is unpacked at once."""
         found, is_known = np.zeros(len(events), np.int64), np.zeros(len(events), np.uint8)
+
+        def of_rows(rows: slice) -> None:
+            having, values = self._around(events[rows])
+            _walks.look_up(having, values.view(np.int64), events[rows], found[rows], is_known[rows])
+
         if self._parts and len(events):
-            size = _PART_ROWS if (events[1:] >= events[:-1]).all() else len(events)
-            for rows in (slice(start, start + size) for start in range(0, len(events), size)):
-                having, values = self._around(events[rows])
-                _walks.look_up(having, values.view(np.int64), events[rows], found[rows], is_known[rows])
+            size = _PARTS_AT_ONCE * _PART_ROWS if (events[1:] >= events[:-1]).all() else len(events)
+            parallel_map(of_rows, [slice(start, start + size) for start in range(0, len(events), size)])
         return found.view(self._parts[0].dtype if self._parts else np.int64), is_known.view(np.bool_)
 
     def _around(self, events: Indices) -> Sparse:

@@ -27,7 +27,6 @@ from tfprof_polars.version import code_digest
 MOST_BYTES = 2 * 10**9
 LEAST_INPUT_BYTES = 1 << 20  # Less is decoded as quickly as it is looked up.
 
-_HASH_BYTES = 16
 _WAIT_SECONDS = 2  # For another command's write.
 _TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9  # A file that is changed twice within a tick keeps its times.
 _SETTINGS = {
@@ -63,8 +62,8 @@ class Cache:
     def get(self, capture: Capture) -> Packed | None:
         if key := self._keys.setdefault(capture.identity.profile_id, self._key(capture)):
             with self._tolerating():
-                value = self._opened().get(key)
-                if isinstance(value, bytes) and value[:_HASH_BYTES] == _seal(key, body := value[_HASH_BYTES:]):
+                body, seal = self._opened().get(key, tag=True)
+                if isinstance(body, bytes) and seal == _seal(key, body):
                     tables: Packed = marshal.loads(body)
                     return tables
         return None
@@ -75,7 +74,7 @@ class Cache:
             body = marshal.dumps(tables)
             with self._tolerating():
                 if len(body) < MOST_BYTES // 4:
-                    self._opened().set(key, _seal(key, body) + body)
+                    self._opened().set(key, body, tag=_seal(key, body))
                     self._opened().cull()
 
     def _key(self, capture: Capture) -> str | None:

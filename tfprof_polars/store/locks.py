@@ -11,8 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
-
+from tfprof_polars.deferred import filelock
 from tfprof_polars.store.folder import Folder, writing
 
 Say = Callable[[str], None]
@@ -43,10 +42,10 @@ def locked(folder: Folder, name: str, label: str, say: Say) -> Iterator[Lock]:
         return
     with writing(label):
         Path(folder.location).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.url(name))
+        lock = filelock.FileLock(folder.url(name))
         try:
             lock.acquire(blocking=False)
-        except Timeout:
+        except filelock.Timeout:
             say(f"{label}: {_WAITING}")
             lock.acquire(poll_interval=0.1)
     try:

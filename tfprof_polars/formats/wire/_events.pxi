@@ -43,6 +43,7 @@ cdef class EventScanner:
     cdef vector[int32_t] merged_numbers
     cdef vector[Layout] layouts
     cdef vector[int32_t] newest_layouts  # By slot.
+    cdef int64_t misses  # Since the layouts were last forgotten.
 
     def __init__(self, list is_real, int64_t most_events):
         shape = len(is_real), most_events + 16  # Rows a power of two apart would compete for the same cache lines.
@@ -56,8 +57,7 @@ cdef class EventScanner:
         cdef uint64_t stat_id
         self.direct_roles.assign(DIRECT_IDS, IGNORED)
         self.other_roles.clear()
-        self.layouts.clear()
-        self.newest_layouts.assign(LAYOUT_SLOTS, -1)
+        self.forget_layouts()
         for signed_id, role in roles.items():
             stat_id = <uint64_t><int64_t>signed_id
             if stat_id < DIRECT_IDS:
@@ -90,6 +90,15 @@ cdef class EventScanner:
         counts = [self.own[slot].count for slot in range(self.own.size())]
         return {place: (events[place, :count], values[place, :count]) for place, count in enumerate(counts) if count}
 
+    def kind_count(self):
+        return self.kinds.count()
+
+    def renumber(self, int32_t[::1] kinds):
+        cdef int64_t event
+        with nogil:
+            for event in range(kinds.shape[0]):
+                kinds[event] = self.merged_numbers[kinds[event]]
+
     def non_ascii_texts(self):
         return self.unusual_texts.as_list()
 
@@ -117,7 +126,16 @@ cdef class EventScanner:
         kind = self.parse_event(at, end, group, event, offset, duration)
         if self.layouts.size() < MOST_LAYOUTS:
             self.learn_layout(at, end, group, kind, newest)
+        self.misses += 1
+        if self.misses == MOST_MISSES:
+            self.forget_layouts()
         return kind
+
+    cdef int forget_layouts(self) except -1 nogil:
+        self.layouts.clear()
+        self.newest_layouts.assign(LAYOUT_SLOTS, -1)
+        self.misses = 0
+        return 0
 
     cdef int learn_layout(self, Cursor start, Cursor end, uint64_t group, int32_t kind, int32_t* newest) except -1 nogil:
         """Of an event that was parsed, unless it has an unusual field."""
@@ -237,16 +255,11 @@ cdef class KindMerger:
     def __init__(self):
         self.kinds = Distinct()
 
-    def renumber(self, EventScanner scanner, int32_t[::1] kinds):
-        cdef vector[int32_t]* numbers = &scanner.merged_numbers
+    def merge(self, EventScanner scanner, size_t count):
         cdef size_t own
-        cdef int64_t event
         with nogil:
-            for event in range(kinds.shape[0]):
-                while <size_t>kinds[event] >= numbers.size():
-                    own = numbers.size()
-                    numbers.push_back(self.kinds.number(scanner.kinds.text(own), scanner.kinds.size(own)))
-                kinds[event] = numbers[0][kinds[event]]
+            for own in range(scanner.merged_numbers.size(), count):
+                scanner.merged_numbers.push_back(self.kinds.number(scanner.kinds.text(own), scanner.kinds.size(own)))
 
     def columns(self):
         cdef size_t kind, count = self.kinds.count()

@@ -7,7 +7,8 @@ cdef enum:
     LAYOUT_WORDS = 32
     LAYOUT_NUMBERS = 16
     LAYOUT_SLOTS = 1 << 14
-    MOST_LAYOUTS = 1 << 13  # So events that never repeat soon cost nothing more.
+    MOST_LAYOUTS = 1 << 13  # So events that never repeat cost little more.
+    MOST_MISSES = 1 << 15  # Layouts go out of use, as a line ends or its numbers grow longer. Then all are learnt anew.
     LAYOUTS_TRIED = 4
 
 cdef struct Number:

@@ -24,8 +24,11 @@ class Surveyor:
 
     at: int
 
-    def __init__(self, size: int, most_events: int, most_bytes: int) -> None:
-        """A piece of a line ends once it has so many events or bytes."""
+    def __init__(self, size: int, since: int, until: int, most_events: int, most_bytes: int) -> None:
+        """It goes only into the lines that begin from `since` and before `until`.
+
+        A piece of a line ends once it has so many events or bytes.
+        """
 
     def read(self, window: Flags) -> tuple[int, int]:
         """Go on through the bytes from `at`, more than 20 or all that remain. Return the planes and lines so far."""
@@ -53,13 +56,17 @@ class EventScanner:
         The last slot is num_occurrences.
         """
 
+    def kind_count(self) -> int: ...
+    def renumber(self, kinds: Indices) -> None:
+        """Replace the numbers that it gave by a KindMerger's, which must have merged them. That is unchecked."""
+
     def non_ascii_texts(self) -> list[bytes]: ...
 
 class KindMerger:
     """Gives the kinds of several scanners one numbering."""
 
-    def renumber(self, scanner: EventScanner, kinds: Indices) -> None:
-        """Replace the numbers that this scanner gave, which is unchecked."""
+    def merge(self, scanner: EventScanner, count: int) -> None:
+        """Number the first so many kinds that a scanner met."""
 
     def columns(self) -> tuple[Longs, Longs, Flags, Longs]:
         """Each kind's group and metadata id; its shared stats as XEvent fields, and their bounds in those bytes."""

@@ -35,14 +35,15 @@ cdef object as_rows(vector[Range]& ranges):
 @cython.final
 cdef class Surveyor:
     cdef readonly int64_t at
-    cdef int64_t most_events, most_bytes, open_groups, group_start
+    cdef int64_t since, until, most_events, most_bytes, open_groups, group_start
     cdef int depth
     cdef int64_t[3] ends, counts
     cdef vector[vector[Range]] others
     cdef vector[Range] pieces
     cdef vector[int32_t] line_planes
 
-    def __init__(self, int64_t size, int64_t most_events, int64_t most_bytes):
+    def __init__(self, int64_t size, int64_t since, int64_t until, int64_t most_events, int64_t most_bytes):
+        self.since, self.until = since, until
         self.ends[ROOT], self.counts[ROOT], self.most_events, self.most_bytes = size, 1, most_events, most_bytes
         self.others.resize(3)
 
@@ -87,6 +88,8 @@ cdef class Surveyor:
             self.ends[self.depth], length = body + length, 0
             if self.depth == LINE:
                 self.line_planes.push_back(message)
+                if not self.since <= start < self.until:
+                    length = self.ends[LINE] - body
         self.at = body + length
         return 0
 

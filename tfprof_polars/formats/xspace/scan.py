@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfprof_polars.columns.arrays import Indices, Longs
-from tfprof_polars.columns.threads import in_background, pop_all, result_of, thread_count
+from tfprof_polars.columns.threads import in_background, parallel_map, pop_all, result_of, thread_count
 from tfprof_polars.formats.projection import OCCURRENCES, Projection
 from tfprof_polars.formats.sparse import Packed, Part, Sparse, piece_of
 from tfprof_polars.formats.wire import _scanner
@@ -31,6 +31,8 @@ class Found(NamedTuple):
 
 class _Piece(NamedTuple):
     scanner: _scanner.EventScanner
+    rows: slice
+    kinds_met: int  # By its scanner, up to its end.
     own: dict[str, Part | Sparse]
 
 
@@ -61,15 +63,15 @@ class Scan:
         scanners = [self._work(), *map(result_of, helpers)]
         merger = _scanner.KindMerger()
         own: defaultdict[str, list[Part | Sparse]] = defaultdict(list)
-        first = 0
+        pieces = []
         for end in sorted(self._done):
             if isinstance(piece := self._done.pop(end), DamageError):
                 raise piece  # The first in the file, whichever was found first.
-            scanner, stats = piece
-            merger.renumber(scanner, self.kind[first:end])
-            for name, part in stats.items():
+            merger.merge(piece.scanner, piece.kinds_met)
+            pieces.append(piece)
+            for name, part in piece.own.items():
                 own[name].append(part)
-            first = end
+        parallel_map(lambda piece: piece.scanner.renumber(self.kind[piece.rows]), pieces)
         groups, ids, shared_stats, bounds = merger.columns()
         messages = ScannedMessages.of_ranges(shared_stats, bounds[:-1], bounds[1:])
         texts = (to_text(text) for scanner in scanners for text in scanner.non_ascii_texts())
@@ -87,7 +89,7 @@ class Scan:
                 group, columns = self._projection.line_groups[line], (self.kind[:end], self.offset, self.duration)
                 with reporting_damage(start):
                     own = scanner.scan(self._data[start:stop], group, end - size, *columns)
-                self._done[end] = _Piece(scanner, self._as_parts(own))
+                self._done[end] = _Piece(scanner, slice(end - size, end), scanner.kind_count(), self._as_parts(own))
         except DamageError as error:
             self._done[end] = error
         finally:

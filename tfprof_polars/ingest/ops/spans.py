@@ -11,7 +11,7 @@ from tfprof_polars.columns.intervals import Intervals, containing
 from tfprof_polars.columns.nesting import nest_any_order
 from tfprof_polars.columns.row_cache import cached_select
 from tfprof_polars.columns.series import first_alike, is_one_of, is_set, mask_of
-from tfprof_polars.columns.threads import shared_property
+from tfprof_polars.columns.threads import both, shared_property
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.backends.xla import is_control_flow
 from tfprof_polars.ingest.ops.clocks import find_overruns, use_device_clock
@@ -100,7 +100,13 @@ class OpSpans:
 
 
 def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Indices, Indices]) -> OpSpans:
-    launches = links.find_launches(timeline)  # For each event of a stream, all of which are ops.
+    spans, launches = both(lambda: _without_launches(timeline, op_kinds), lambda: links.find_launches(timeline))
+    spans.launch[take(timeline.has_role(Role.STREAM), spans.kind)] = launches  # All events of a stream are ops.
+    _extend_to_completion(timeline, spans, regions)
+    return spans
+
+
+def _without_launches(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
     events = _without_wrappers(timeline, op_kinds, timeline.select(is_set(op_kinds["side"])))
     kind = take(timeline.kind, events)
     sizes = tally(kind, op_kinds.height)
@@ -118,9 +124,7 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Ind
     if timeline.has(Stat.SELF_DURATION_PS):
         stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, events)
         own_time[is_stated] = np.clip(stated[is_stated], 0, duration[is_stated])
-    launch = unset(len(events))
-    launch[is_kernel] = launches
-    spans = OpSpans(
+    return OpSpans(
         op_kinds,
         devices,
         events,
@@ -131,11 +135,9 @@ def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Ind
         duration,
         own_time,
         flaws,
-        launch,
+        unset(len(events)),
         events[overruns],
     )
-    _extend_to_completion(timeline, spans, regions)
-    return spans
 
 
 def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indices) -> Indices:

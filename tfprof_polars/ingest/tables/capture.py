@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import where
 from tfprof_polars.columns.series import is_one_of, positions
+from tfprof_polars.columns.threads import parallel_map
 from tfprof_polars.ingest.backends import backend_of, backends
 from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.frameworks.base import HostActivity
@@ -66,8 +68,8 @@ def _duration(timeline: Timeline) -> int | None:
     if not timeline.are_all_placed:
         is_placed = timeline.flaws & clock.NO_START == 0
         start, duration = start[is_placed], duration[is_placed]
-    ends = (int((start[rows] + duration[rows]).max()) for rows in batch_slices(len(start)))
-    return max(ends) - int(start.min()) if len(start) else None
+    spans = parallel_map(lambda at: (start[at].min(), (start[at] + duration[at]).max()), batch_slices(len(start)))
+    return int(np.max(spans)) - int(np.min(spans)) if spans else None
 
 
 BUILDERS: dict[str, Builder] = {"profiles": _profiles}

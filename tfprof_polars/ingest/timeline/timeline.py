@@ -13,7 +13,7 @@ from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask, unse
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
 from tfprof_polars.columns.nesting import find_parents, span_moves
 from tfprof_polars.columns.series import is_one_of, mask_of, nullable, positions
-from tfprof_polars.columns.threads import shared_property
+from tfprof_polars.columns.threads import both, shared_property
 from tfprof_polars.formats.projection import Projection, RawEvents, own_stats
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.sparse import Packed, Sparse
@@ -41,10 +41,12 @@ class Timeline:
         self.has_invalid_text = raw.has_invalid_text
 
         origins, self.started_at = clock.line_origins(layout, raw.line_sizes)
-        self.flaws, self.flaw_counts = clock.place_events(raw, origins)
+        (self.flaws, self.flaw_counts), self.line = both(
+            lambda: clock.place_events(raw, origins),
+            lambda: np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes),
+        )
         self.are_all_placed = not self.flaws.any()
         self.line_sizes = raw.line_sizes
-        self.line: Indices = np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes)
         self.kind, self.start, self.duration = raw.kind, raw.offset_ps, raw.duration_ps
         self._own = raw.own
         self.event_at: Indices | None = None  # The event at each position in the file, if they differ.
