@@ -1,3 +1,4 @@
+-- Subjects: graph_nodes
 -- The three costliest op types and top-level name scopes of a RunMetadata profile.
 WITH totals AS (
     SELECT profile_id, what, name, sum(cpu_ps) / 1e9 AS cpu_ms, sum(accelerator_ps) / 1e9 AS accelerator_ms

@@ -1,3 +1,4 @@
+-- Subjects: graph_nodes
 -- Ops of a TensorFlow 1 graph that have a faster form.
 SELECT
     profile_id,

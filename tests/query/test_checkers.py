@@ -213,7 +213,8 @@ def test_input_is_never_ruled_out_while_a_loader_could_hide(engine, name):
 
 @pytest.mark.parametrize("checker", catalog.checkers())
 def test_a_checkers_subjects_are_those_that_it_selects(checker):
-    assert all(f"'{subject}'" in catalog.checkers()[checker].select for subject in catalog.subjects_of(checker))
+    view = catalog.checkers()[checker]
+    assert all(f"'{subject}'" in view.select or subject in view.reads for subject in catalog.subjects_of(checker))
 
 
 def test_a_checker_is_planned_for_its_least_loss_and_not_without_one():

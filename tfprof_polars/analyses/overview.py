@@ -50,15 +50,14 @@ class Overview:
 def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("_device_use")
     other = engine.beside()
-    verdicts = in_background(lambda: (other.table("input_analysis"), other.table("advice")))
+    findings = in_background(lambda: other.table("advice"))
     wall_time = gather_wall_time(engine)
     has_flops = engine.query("SELECT count(flops) > 0 FROM op_metrics").item()
     throughput = run_throughput(engine, peak_teraflops, has_flops=has_flops)
     communication, ops, steps = engine.query(_COMMUNICATION), _top_ops(engine), engine.table("run_step_summary")
-    inputs, advice = result_of(verdicts)
-    advice, diagnostics = by_gain(advice), engine.table("diagnostics")
-    runs = with_verdicts(_with_tokens(_runs(engine, captures, devices, steps, inputs), wall_time), wall_time)
-    runs = runs.join(throughput, on="run", how="left", maintain_order="left")
+    runs = _with_tokens(_runs(engine, captures, devices, steps, engine.table("input_analysis")), wall_time)
+    runs = with_verdicts(runs, wall_time).join(throughput, on="run", how="left", maintain_order="left")
+    advice, diagnostics = by_gain(result_of(findings)), engine.table("diagnostics")
     return Overview(
         runs=_with_warnings(runs, wall_time.stragglers, advice, diagnostics),
         wall_time=wall_time,

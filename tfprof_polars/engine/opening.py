@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from tfprof_polars.columns.threads import in_background
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.engine.files import Files, Reading
@@ -14,6 +15,7 @@ from tfprof_polars.errors import ProfileError
 from tfprof_polars.model.schema import REDUCTIONS
 from tfprof_polars.model.selection import WHOLE, Selection
 from tfprof_polars.query import catalog
+from tfprof_polars.query.connection import connect_shared
 from tfprof_polars.query.editions import Rules, describe_rules
 from tfprof_polars.sources.failures import all_failed
 from tfprof_polars.sources.in_memory import read_bytes
@@ -40,6 +42,7 @@ def open_engine(
     in_memory: Sequence[bytes] = (),
     say: Callable[[str], None] = lambda _message: None,
 ) -> Engine:
+    in_background(connect_shared)  # DuckDB starts while the files are read.
     files = Files(inventory.captures, reading)
     files.open(queries.needs() if inventory.captures else {}, queries.runs)
     given = Files([read_bytes(data, reading.options) for data in dict.fromkeys(in_memory)], reading)

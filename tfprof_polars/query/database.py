@@ -84,13 +84,12 @@ class Database:
         if (relations := self._relations.find(name, by_view=name in by_views)) is not None:
             self._define(name, relations)
             return
-        view = catalog.views()[name]
+        is_kept, view = self._keeps_summaries and name in _KEPT, catalog.views()[name]
+        if is_kept and name == "advice":
+            view = catalog.advice_on(self.query("FROM _subjects")["subject"].to_list())
         self._require(view.reads, by_views)
         if cause := next((self._left_out[read] for read in view.reads if read in self._left_out), None):
             raise cause
-        is_kept = self._keeps_summaries and name in _KEPT
-        if is_kept and name == "advice":
-            view = catalog.advice_on(self.query(catalog.views()["_subjects"].select)["subject"].to_list())
         select = view.select
         # DuckDB takes every column of a stream, so the view gets long tables of just the columns that it names.
         for table in (read for read in view.reads if read in LONG_TABLES):

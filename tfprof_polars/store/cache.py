@@ -31,6 +31,7 @@ _WAIT_SECONDS = 2  # For another command's write.
 _TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9  # A file that is changed twice within a tick keeps its times.
 _SETTINGS = {
     "eviction_policy": "least-recently-used",
+    "disk_min_file_size": 0,  # Each entry is a file, and the index stays small.
     "cull_limit": 0,  # `put` culls, until the cache is within its bound.
     # Nothing is mapped into memory, which fails on a network drive and crashes if the index is cut.
     "sqlite_journal_mode": "truncate",

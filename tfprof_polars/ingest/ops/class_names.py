@@ -82,6 +82,7 @@ _FILLERS = {"fusion", "fused", "loop", "input", "wrapped", "triton", "poi", "kd"
 _MOVES = {"copy", "to", "bitcast", "convert", "transpose", "concatenate", "cat", "slice", "pad", "reshape", "view"}
 
 
+@lru_cache(maxsize=1 << 10)  # A kernel's name may have thousands of letters, and serves many ops.
 def plain(name: str) -> str:
     return re.sub("[^a-z0-9]+", "_", f"_{name.lower()}_")
 
@@ -91,11 +92,10 @@ def class_by_names(op_type: str | None, kernel: str | None) -> str:
     """For a framework's own op, that op decides. A custom op may run any kernels, so there the kernel does."""
     if kernel and kernel.startswith("triton_"):
         return _of_inductor(plain(kernel))
-    if kernel and any(part in plain(kernel) for part in TRANSPOSES):
+    if _transposes(kernel):
         return "layout"
     is_custom = op_type and kernel and not op_type.startswith("aten::") and not re.fullmatch(r"_?[A-Z]\w*", op_type)
-    by_op, by_kernel = _of_op(op_type), _of_parts(kernel)
-    return ((by_kernel or by_op) if is_custom else (by_op or by_kernel)) or "other"
+    return (_of_parts(kernel) or _of_op(op_type) if is_custom else _of_op(op_type) or _of_parts(kernel)) or "other"
 
 
 @lru_cache(maxsize=1 << 14)
@@ -104,7 +104,7 @@ def class_of_instruction(
 ) -> str:
     """`stem` is the instruction's name without its number. XLA may name an instruction after any op near it."""
     category, by_op, by_stem = hlo_category or "", _of_op(op_type), _of_op(stem)
-    if kernel and any(part in plain(kernel) for part in TRANSPOSES):
+    if _transposes(kernel):
         return "layout"
     if is_product or "convolution" in category or stem.startswith(("gemm_fusion", "triton_gemm")):
         if "attention" in (by_stem, _of_parts(kernel)):
@@ -119,6 +119,11 @@ def class_of_instruction(
         return _of_fused(words, by_stem)
     is_loop = category.startswith(("loop", "input"))  # These hold no product.
     return by_op if by_op and not (is_loop and by_op in PRODUCTS) else "elementwise" if is_loop else "other"
+
+
+def _transposes(kernel: str | None) -> bool:
+    text = plain(kernel or "")
+    return any(part in text for part in TRANSPOSES)
 
 
 def _of_inductor(kernel: str) -> str:
