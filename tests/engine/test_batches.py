@@ -10,7 +10,7 @@ from scenarios import gpu_training, tpu_training
 
 import tfprof_polars as tp
 from tfprof_polars.analyses import by_runs, samples
-from tfprof_polars.columns import arrays, series, threads
+from tfprof_polars.columns import arrays, gathering, series, threads
 from tfprof_polars.formats import sparse
 from tfprof_polars.ingest import trace
 from tfprof_polars.ingest.ops import allocations
@@ -36,6 +36,8 @@ def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, l
     monkeypatch.setattr(wall_time, "_STRETCH_ROWS", 10)
     monkeypatch.setattr(breakdown, "_STRETCH_EVENTS", 10)
     monkeypatch.setattr(sparse, "_PART_ROWS", 7)
+    monkeypatch.setattr(gathering, "_FEW_ROWS", 0)
+    monkeypatch.setattr(series, "_FEW_ROWS", 0)
     monkeypatch.setattr(threads, "_LEAST_SHARE_ROWS", 50)
     monkeypatch.setattr(series, "CODED_ROWS", 3)
     monkeypatch.setattr("tfprof_polars.formats.xspace.survey._LEAST_SHARE_BYTES", 1000)

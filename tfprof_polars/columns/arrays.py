@@ -22,6 +22,8 @@ def blocks(count: int) -> list[slice]:
 
 def where(mask: Mask) -> Indices:
     """NumPy's own indices take twice the room."""
+    if len(mask) <= _BLOCK_ROWS:
+        return mask.nonzero()[0].astype(np.int32)
     rows, count = np.empty(np.count_nonzero(mask), np.int32), 0
     for block in blocks(len(mask) if len(rows) else 0):
         found = np.flatnonzero(mask[block])

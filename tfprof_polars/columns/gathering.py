@@ -8,11 +8,14 @@ from tfprof_polars.columns import _walks
 from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask
 from tfprof_polars.columns.threads import in_shares
 
+_FEW_ROWS = 1 << 12  # Their copy costs less than the call of a compiled pass.
 _BITS: dict[int, type] = {1: np.uint8, 4: np.int32, 8: np.int64}
 
 
 def take(values: Array, indices: Array) -> Array:
     """`values[indices]`, for contiguous arrays."""
+    if len(indices) < _FEW_ROWS:
+        return values.take(indices)
     found, bits = np.empty(len(indices), values.dtype), _BITS[values.itemsize]
     places = indices.astype(np.int32, copy=False)
     if not all(in_shares(lambda at: _walks.gather(values.view(bits), places[at], found[at].view(bits)), len(found))):

@@ -8,6 +8,7 @@ import polars as pl
 from tfprof_polars.columns.arrays import NONE, Array, Indices, Mask
 
 CODED_ROWS = 1 << 13  # In a column of fewer rows, making codes for its text costs more than they save.
+_FEW_ROWS = 1 << 8  # Python tests these in the time of one call of Polars.
 
 _FALSE, _NO_ROWS = pl.Series([False]), pl.Series(dtype=pl.UInt32)
 
@@ -112,11 +113,12 @@ def mask_of(frame: pl.DataFrame, condition: pl.Expr) -> Mask:
 
 
 def is_one_of(texts: pl.Series, *values: str) -> Mask:
-    """For a few values."""
-    found = np.zeros(len(texts), np.bool_)
-    for value in values:
-        found |= is_true(texts == _single_text(value))
-    return found
+    if not values:
+        return np.zeros(len(texts), np.bool_)
+    if len(texts) < _FEW_ROWS * min(len(values), 4):
+        wanted = set(values)
+        return np.array([text in wanted for text in texts.to_list()], np.bool_)
+    return is_true(texts == _single_text(values[0]) if len(values) == 1 else texts.is_in([*map(str, values)]))
 
 
 def first_alike(frame: pl.DataFrame) -> Indices:
@@ -125,9 +127,11 @@ def first_alike(frame: pl.DataFrame) -> Indices:
     return first.to_numpy().astype(np.int32)
 
 
-def as_codes(texts: pl.Series) -> pl.Series:
-    """For a small column that is about to be gathered into a long one: codes copy, group and write faster than text."""
-    return texts.cast(pl.Enum(texts.drop_nulls().unique().sort())) if texts.dtype == pl.String else texts
+def as_codes(texts: pl.Series, rows: int) -> pl.Series:
+    """For a column that is about to be gathered into so many rows: codes copy, group and write faster than text."""
+    if rows <= CODED_ROWS or texts.dtype != pl.String:
+        return texts
+    return texts.cast(pl.Enum(texts.drop_nulls().unique().sort()))
 
 
 def new_categorical() -> pl.Categorical:
@@ -147,6 +151,8 @@ def recoded(column: pl.Series, dtype: pl.Categorical) -> pl.Series:
     if not is_coded(column.dtype):
         return column.cast(dtype)
     codes, texts = codes_of(column)
+    if len(texts) == 1 and not column.has_nulls():
+        return texts.cast(dtype).new_from_index(0, len(codes)).alias(column.name)
     return texts.cast(dtype)[codes].alias(column.name) if len(texts) < len(codes) else column.cast(dtype)
 
 

@@ -51,6 +51,8 @@ def parallel_map(work: Callable[[Item], Result], items: Sequence[Item], bytes_ea
 
     After an error or Ctrl-C no other item is begun, here or in a call within the work.
     """
+    if len(items) == 1:
+        return [work(items[0])]
     waiting, results, errors = deque(enumerate(items)), dict[int, Result](), list[BaseException]()
     all_errors = (*_errors_around.get(), errors)
 

@@ -70,10 +70,11 @@ def conform(frame: pl.DataFrame, dtypes: pl.Schema, keeps_codes: bool = False, /
 
     With `keeps_codes`, text may stay or become Enum or Categorical.
     """
-    own, height = frame.schema, frame.height
-    if own == dtypes:
+    names, height = frame.columns, frame.height
+    own = dict(zip(names, frame.dtypes, strict=True))  # A Schema takes far longer to make and to compare.
+    if list(own.items()) == list(dtypes.items()):
         return frame
-    present = dict(zip(own, frame.get_columns(), strict=True))
+    present = dict(zip(names, frame.get_columns(), strict=True))
 
     def column(name: str, dtype: pl.DataType) -> pl.Series:
         if name not in present:

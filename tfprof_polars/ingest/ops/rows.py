@@ -9,7 +9,6 @@ from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Array, Indices, Mask, unset
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.columns.series import (
-    CODED_ROWS,
     as_codes,
     filled,
     gather,
@@ -121,9 +120,7 @@ class OpRows:
     def _description(self, name: str) -> pl.Series:
         if name not in self._descriptions:
             column = self.spans.kinds[name]
-            self._descriptions.setdefault(
-                name, (as_codes(column) if len(self) > CODED_ROWS else column)[self._stand_ins]
-            )
+            self._descriptions.setdefault(name, as_codes(column, len(self))[self._stand_ins])
         return self._descriptions[name]
 
     @shared_property

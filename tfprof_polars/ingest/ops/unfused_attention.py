@@ -103,8 +103,7 @@ def _distinct(texts: pl.Series, rows: Mask) -> Iterable[str]:
 
 def _having(texts: pl.Series, rows: Mask, test: Callable[[str], bool]) -> Mask:
     """Those of the rows whose text passes the test."""
-    passing = list(filter(test, _distinct(texts, rows)))
-    return rows & is_true(texts.is_in(passing)) if passing else np.zeros(len(rows), np.bool_)
+    return rows & is_one_of(texts, *filter(test, _distinct(texts, rows)))
 
 
 @lru_cache(maxsize=1 << 12)

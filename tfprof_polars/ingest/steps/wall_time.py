@@ -97,7 +97,7 @@ class Causes:
     def distinct(self) -> tuple[pl.DataFrame, Indices]:
         """The row of each number, and the first number that is equal to it."""
         rows = pl.concat(self._parts, rechunk=True)
-        return table(**{name: as_codes(rows[name]) for name in _CAUSE}), first_alike(rows)
+        return rows, first_alike(rows)
 
 
 class Attribution(NamedTuple):
@@ -133,11 +133,12 @@ class WallTime:
         attribution: Attribution | None = None,
     ) -> None:
         """`own_hosts` has more claims of the host for each device, where a file merges several ranks."""
-        self._causes, self._first = causes.distinct()
         self._numbered, self.devices, self._host, self._own_hosts = causes, devices, host, own_hosts
-        self._device_codes = as_codes(pl.Series(list(devices), dtype=pl.String))
         self._sources = (*host, *devices.values(), *own_hosts)
         self._rows, self.attribution = sum(len(one.rows) for one in self._sources), attribution
+        described, self._first = causes.distinct()
+        self._causes = pl.DataFrame([as_codes(column, self._rows) for column in described])
+        self._device_codes = as_codes(pl.Series(list(devices), dtype=pl.String), self._rows)
         periods = steps["step_id", "period_start_ps", "period_ps"][positions(where(is_set(steps["period_ps"])))]
         self._step_ids = indices_of(periods["step_id"])
         start = periods["period_start_ps"].to_numpy()

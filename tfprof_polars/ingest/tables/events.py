@@ -34,7 +34,7 @@ def _planes(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
 def _events(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
     timeline, step = trace.timeline, trace.steps.of_event
     kinds = timeline.kinds.select("event_type_id", "plane_id", "name", "type", pl.col("is_internal").fill_null(False))
-    kinds = pl.DataFrame(list(map(as_codes, kinds)))
+    kinds = pl.DataFrame([as_codes(column, len(timeline)) for column in kinds])
     for rows, own_time, depth in _nested(timeline, timeline.touching(request.during)):
         ids = np.arange(rows.start, rows.stop, dtype=np.int32)
         stated, is_stated = timeline.lookup(Stat.SELF_DURATION_PS, ids)

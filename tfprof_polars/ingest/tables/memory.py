@@ -124,7 +124,7 @@ def _live_blocks(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
 def _describe(trace: Trace, batches: list[Indices], stats: dict[str, Stat]) -> Iterator[pl.DataFrame]:
     timeline, step_of_event = trace.timeline, trace.steps.of_event
     described = timeline.kinds.select(**_OF_KIND)
-    described = pl.DataFrame(list(map(as_codes, described)))
+    described = pl.DataFrame([as_codes(column, sum(map(len, batches))) for column in described])
     for events in batches:
         yield described[take(timeline.kind, events).view(np.uint32)].with_columns(
             event_id=events,
