@@ -64,6 +64,22 @@ def in_summaries(repeats: int) -> Iterator[Row]:
     yield from ((title, summary, cost) for title, cost in zip(jobs, costs, strict=True))
 
 
+def commands(repeats: int) -> Iterator[Row]:
+    jobs = [[name] for name in ("summary", "steps", "time", "ops", "advise", "memory")]
+    jobs += [["sql", "-c", "from communication"], ["timeline", "--steps", "100:102", "-o", "timeline.json"]]
+    jobs += [["report", "-o", "report.html"]]
+    lines = [[TFPROF, name, "{}", *options] for name, *options in jobs]
+    summary, *costs = side_by_side(lines, workloads.profile("gpu10"), repeats)
+    yield from ((" ".join(job), summary, cost) for job, cost in zip(jobs[1:], costs, strict=True))
+
+
+def cores(repeats: int) -> Iterator[Row]:
+    """By Amdahl's law, the serial share is 2 / speed-up - 1."""
+    lines = [["taskset", "--cpu-list", allowed, TFPROF, *SUMMARY] for allowed in ("0,1", "0")]
+    for name in ("gpu10", "cpu10"):
+        yield name, *side_by_side(lines, workloads.profile(name), repeats)
+
+
 def cached(repeats: int) -> Iterator[Row]:
     if arguments.release:
         with tempfile.TemporaryDirectory() as cache:
@@ -84,12 +100,15 @@ def tables() -> dict[str, tuple[str, str, Iterator[Row]]]:
     many, few, ours = arguments.repeats, min(arguments.repeats, 3), "tfprof summary"
     return {
         "xprof": (ours, "xprof get_overview", against(arguments.xprof, SUMMARY, OVERVIEW, USUAL, few)),
+        "small": (ours, "xprof get_overview", against(arguments.xprof, SUMMARY, OVERVIEW, ("small",), many)),
         "xprof-rs": (ours, "xprof-rs", against(arguments.xprof_rs, SUMMARY, OVERVIEW, ("cpu10", "gpu10", "many"), few)),
         "hta": (ours, "HTA", against(arguments.hta, SUMMARY, ["-c", BREAKDOWN, "{}"], ("pytorch",), few)),
         "release": (ours, "the release", against(arguments.release, SUMMARY, SUMMARY, ("small", *USUAL, "many"), many)),
         "export": ("tfprof export", "xprof create_events_db", against(arguments.xprof, EXPORT, EVENTS_DB, USUAL, few)),
         "batches": ("tfprof", "the release", batches(few)),
         "in-summaries": ("one summary of gpu", "this command", in_summaries(few)),
+        "commands": ("one summary of gpu10", "this command", commands(few)),
+        "cores": ("summary on two cores", "on one", cores(many)),
         "cached": ("after one summary of gpu10", "the release's summary", cached(few)),
         "ten-profiles": ("one profile", "ten profiles", one_and_ten(few)),
         "first-row": ("select 1", "from event_stats limit 1", first_row()),
