@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfprof_polars.columns import _walks
-from tfprof_polars.columns.arrays import Flags, Indices, Longs, where
+from tfprof_polars.columns.arrays import Flags, Indices, Longs, appended, where
 from tfprof_polars.columns.gathering import follow
 
 _MOST_LANES = 256  # Which keeps the pass linear.
@@ -14,7 +14,14 @@ def span_moves(line: Indices, start: Longs, duration: Longs) -> tuple[Indices, I
     is_misplaced = np.zeros(len(line), np.uint8)
     _walks.mark_disorder(line, start, duration, is_misplaced)
     rows = where(is_misplaced.view(np.bool_))
-    return rows, rows[np.lexsort((-duration[rows], start[rows], line[rows]))]
+    # Starts come in runs, which a stable sort only merges. Lengths would scatter those, so they order just the ties.
+    order = rows[np.argsort(start[rows], kind="stable")]
+    order = order[np.argsort(line[order], kind="stable")]
+    is_tie = np.diff(start[order]) == 0
+    places = where(appended(is_tie, False) | appended(False, is_tie))
+    tied = order[places]
+    order[places] = tied[np.lexsort((-duration[tied], start[tied], line[tied]))]
+    return rows, order
 
 
 def find_parents(line: Indices, start: Longs, duration: Longs, is_loose: Flags) -> Indices:

@@ -15,7 +15,6 @@ from tfprof_polars.errors import ProfileError
 from tfprof_polars.model.schema import REDUCTIONS
 from tfprof_polars.model.selection import WHOLE, Selection
 from tfprof_polars.query import catalog
-from tfprof_polars.query.connection import connect_shared
 from tfprof_polars.query.editions import Rules, describe_rules
 from tfprof_polars.sources.failures import all_failed
 from tfprof_polars.sources.in_memory import read_bytes
@@ -42,7 +41,7 @@ def open_engine(
     in_memory: Sequence[bytes] = (),
     say: Callable[[str], None] = lambda _message: None,
 ) -> Engine:
-    in_background(connect_shared)  # DuckDB starts while the files are read.
+    in_background(lambda: catalog.names_in("FROM profiles"))  # DuckDB and the catalog start while the files are read.
     files = Files(inventory.captures, reading)
     files.open(queries.needs() if inventory.captures else {}, queries.runs)
     given = Files([read_bytes(data, reading.options) for data in dict.fromkeys(in_memory)], reading)

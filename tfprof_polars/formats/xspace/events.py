@@ -42,7 +42,7 @@ def _describe_kinds(
 
 def _read_one_by_one(outline: Outline, names: Names, projection: Projection) -> RawEvents:
     """The plain way, in which every event is a kind of its own."""
-    ((events, lines),) = outline.structure.event_batches()
+    ((_, events, lines),) = outline.structure.event_batches()
     columns = events.read(_EVENT, oneof=("offset", OCCURRENCES))
     kinds, stats = _describe_kinds(
         outline, names, projection, projection.line_groups[lines], columns["key"].fill_null(0).to_numpy(), events

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tfprof_polars.columns.arrays import Array, Indices, Mask
+from tfprof_polars.columns.arrays import Array, Indices, Mask, where
+from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.series import coalesce, new_categorical, table, without_empty
 from tfprof_polars.formats.projection import Projection, RawEvents
 from tfprof_polars.formats.recording import Recording
@@ -28,15 +29,17 @@ class XSpace(Recording):
         return read_events(self._outline, self._names, projection)
 
     def event_stats(self, event_at: Indices | None = None, is_wanted: Mask | None = None) -> Iterator[pl.DataFrame]:
-        coded, first = self.stat_names["name"].cast(new_categorical()), 0
-        for events, lines in self._outline.structure.event_batches():
-            last = first + len(events)
-            ids = np.arange(first, last) if event_at is None else event_at[first:last].astype(np.int64)
-            if is_wanted is None or is_wanted[ids].any():
-                stats = events.stats(4, with_bytes=True)
-                rows = self._names.resolve(stats, self._outline.line_planes[lines], coded)
-                yield rows.replace_column(0, pl.Series("owner", ids.take(stats.owners)))
-            first = last
+        coded = self.stat_names["name"].cast(new_categorical())
+        in_file = is_wanted if is_wanted is None or event_at is None else take(is_wanted, event_at)
+        for first, events, lines in self._outline.structure.event_batches(in_file):
+            places = np.arange(len(events), dtype=np.int32)
+            if in_file is not None:
+                places = where(in_file[first : first + len(events)])
+                events, lines = events.take(places), lines[places]
+            stats = events.stats(4, with_bytes=True)
+            ids = places + np.int32(first) if event_at is None else take(event_at[first:], places)
+            rows = self._names.resolve(stats, self._outline.line_planes[lines], coded)
+            yield rows.replace_column(0, pl.Series("owner", take(ids.astype(np.int64), stats.owners)))
 
     def plane_stats(self) -> pl.DataFrame:
         stats = self._outline.plane_messages.stats(6, with_bytes=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tfprof_polars.columns.arrays import Flags, Indices, Longs
+from tfprof_polars.columns.arrays import Flags, Indices, Longs, Mask
 from tfprof_polars.formats.wire import open_messages
 from tfprof_polars.formats.wire.messages import Messages
 from tfprof_polars.model import limits
@@ -26,8 +26,11 @@ class Structure(ABC):
         """The number of events on each line."""
 
     @abstractmethod
-    def event_batches(self) -> Iterator[tuple[Messages, Indices]]:
-        """The events in one or more consecutive parts, and the line of each."""
+    def event_batches(self, is_wanted: Mask | None = None) -> Iterator[tuple[int, Messages, Indices]]:
+        """The events in one or more parts: the place of the first, the events, and the line of each.
+
+        A part may be left out if none of its events, by their place in the file, is wanted.
+        """
 
 
 class Whole(Structure):
@@ -39,8 +42,8 @@ class Whole(Structure):
         self.lines, self.line_planes = self.planes.repeated(3, limits.LINES, "lines")
 
     def line_sizes(self) -> Longs:
-        ((_, lines),) = self.event_batches()
+        ((_, _, lines),) = self.event_batches()
         return np.bincount(lines, minlength=len(self.lines))
 
-    def event_batches(self) -> Iterator[tuple[Messages, Indices]]:
-        yield self.lines.repeated(LINE_EVENTS, limits.EVENTS, "events")
+    def event_batches(self, is_wanted: Mask | None = None) -> Iterator[tuple[int, Messages, Indices]]:
+        yield 0, *self.lines.repeated(LINE_EVENTS, limits.EVENTS, "events")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfprof_polars.columns.arrays import Indices, Longs, appended
+from tfprof_polars.columns.arrays import Indices, Longs, Mask, appended
 from tfprof_polars.columns.threads import parallel_map, thread_count
 from tfprof_polars.formats.file_bytes import Bytes, FileBytes
 from tfprof_polars.formats.wire import _scanner
@@ -64,12 +64,15 @@ class Survey(Structure):
     def line_sizes(self) -> Longs:
         return np.bincount(self.pieces[:, 0], self.pieces[:, 3], len(self.line_planes)).astype(np.int64)
 
-    def event_batches(self) -> Iterator[tuple[ScannedMessages, Indices]]:
-        batches = (np.cumsum(self.pieces[:, 3]) - 1) // _PIECE_EVENTS
+    def event_batches(self, is_wanted: Mask | None = None) -> Iterator[tuple[int, ScannedMessages, Indices]]:
+        batches, last = (np.cumsum(self.pieces[:, 3]) - 1) // _PIECE_EVENTS, 0
         for batch in np.split(self.pieces, np.flatnonzero(np.diff(batches)) + 1):
-            lines, starts, ends, _ = batch.T
+            lines, starts, ends, sizes = batch.T
+            first, last = last, last + int(sizes.sum())
+            if is_wanted is not None and not is_wanted[first:last].any():
+                continue
             parts = [self.data[start:end] for start, end in zip(starts, ends, strict=True)]
             joined = parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.uint8), *parts])
             bounds = appended(0, np.cumsum(ends - starts))
             events, pieces = ScannedMessages.of_ranges(joined, bounds[:-1], bounds[1:]).repeated(LINE_EVENTS)
-            yield events, lines.astype(np.int32).take(pieces)
+            yield first, events, lines.astype(np.int32).take(pieces)

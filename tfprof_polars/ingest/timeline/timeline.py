@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns import _walks
-from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask, unset
+from tfprof_polars.columns.arrays import NONE, Array, Indices, Longs, Mask, blocks, unset
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
 from tfprof_polars.columns.nesting import find_parents, span_moves
 from tfprof_polars.columns.series import is_one_of, mask_of, nullable, positions
-from tfprof_polars.columns.threads import both, shared_property
+from tfprof_polars.columns.threads import both, parallel_map, shared_property
 from tfprof_polars.formats.projection import Projection, RawEvents, own_stats
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.sparse import Packed, Sparse
@@ -105,8 +105,14 @@ class Timeline:
         """For each event, whether it touches one of these spans of time; None without any."""
         if not spans:
             return None
-        end = self.start + self.duration
-        is_near: Mask = np.logical_or.reduce([(self.start <= until) & (end >= since) for since, until in spans])
+        is_near = np.zeros(len(self), np.bool_)
+
+        def mark(rows: slice) -> None:
+            start, end = self.start[rows], self.start[rows] + self.duration[rows]
+            for since, until in spans:
+                is_near[rows] |= (start <= until) & (end >= since)
+
+        parallel_map(mark, blocks(len(self)))
         return is_near
 
     def placed(self, events: Indices) -> Indices:
