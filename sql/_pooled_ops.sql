@@ -20,7 +20,7 @@ SELECT
         WHEN min(layer) = max(layer) THEN CASE WHEN NOT contains(name, min(layer)) THEN min(layer) END
         ELSE parse_filename(min(source_file)) || ':' || min(source_line)
     END AS origin,  -- What to print beside a runtime name: its layer, else its source line.
-    count(DISTINCT op_metrics.profile_id) AS hosts,
+    list_unique(list(op_metrics.profile_id))::BIGINT AS hosts,  -- DuckDB runs a count(DISTINCT) even if it is not read.
     sum(occurrences)::BIGINT AS occurrences,
     sum(time_ps)::BIGINT AS time_ps,
     sum(self_time_ps)::BIGINT AS self_time_ps,

@@ -141,7 +141,8 @@ class Files:
     def _whole(self, name: str) -> list[pl.DataFrame]:
         with self._turn:
             if name not in self._joined:
-                self._joined[name] = pl.concat(conform(one, schema_of(name)) for one in self.batches(name))
+                empty, *parts = (conform(one, schema_of(name)) for one in self.batches(name))
+                self._joined[name] = pl.concat(parts or [empty], rechunk=True)
             return [self._joined[name].clone()]
 
     def batches(self, name: str, columns: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
