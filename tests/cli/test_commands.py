@@ -170,6 +170,14 @@ def test_ctrl_c_stops_an_endless_query():
             process.kill()
 
 
+def test_ctrl_c_within_a_short_call_of_duckdb_is_no_crash(tfprof, monkeypatch):
+    def interrupted():
+        raise RuntimeError("Query interrupted")
+
+    monkeypatch.setattr("tfprof_polars.query.database.connect_shared", interrupted)
+    assert tfprof("time", JAX).code == 130
+
+
 def test_a_narrow_terminal_cuts_no_number(tfprof, tmp_path, monkeypatch):
     training([1000], ops={"a_rather_long_name_of_an_op:Conv2DBackpropFilter": 1}).write(tmp_path / "a.xplane.pb")
     monkeypatch.setenv("COLUMNS", "50")

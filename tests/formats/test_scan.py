@@ -35,6 +35,17 @@ def test_ids_and_values_of_every_length(earlier_names, number):
     assert (profiles.table("steps")["step_num"].item(), profiles.table("ops")["flops"].item()) == (number, number)
 
 
+def test_events_stay_right_when_the_scanner_forgets_its_layouts(monkeypatch):
+    monkeypatch.setenv("POLARS_MAX_THREADS", "1")
+    space, names = Space(), [f"op{number}" for number in range(35_000)] + ["a", "b"] * 50
+    stream = space.stream()
+    for place, name in enumerate(names):
+        stream.event("kernel", place, 1, hlo_op=name, padding="x" * 30)
+    assert rows(space.load(), "select name, start_ps from ops order by event_id") == [
+        (name, place) for place, name in enumerate(names)
+    ]
+
+
 def test_the_fields_of_a_line_may_lie_between_its_events():
     space = Space()
     thread = space.thread("first").event("a", 0, 1).event("b", 2, 1).event("c", 4, 1).event("d", 6, 1)
@@ -64,6 +75,18 @@ def test_many_stats_and_names_reach_parquet_as_plain_text(tmp_path):
         (count + 1, "blob", None, None, b"\xff", False),
         (count, "shared", None, "name 5999", None, False),
     ]
+
+
+@pytest.mark.skipif(not wire.IS_COMPILED, reason="protobuf gives no offsets")
+def test_of_two_lines_that_different_threads_survey_the_first_damage_is_named(monkeypatch):
+    monkeypatch.setenv("POLARS_MAX_THREADS", "4")
+    monkeypatch.setattr("tfprof_polars.formats.xspace.survey._LEAST_SHARE_BYTES", 100)
+    space = Space()
+    for number, damage in enumerate([b"", b"\x07FIRST", b"", b"\x07SECOND"]):
+        space.thread(f"t{number}").event("a", 0, 1, padding="x" * 500).head += damage
+    data = space.encode()
+    with pytest.raises(tp.ProfileError, match=f"damaged at byte {data.index(b'FIRST') - 1:,}$"):
+        tp.load(data)
 
 
 @pytest.mark.skipif(not wire.IS_COMPILED, reason="protobuf gives no offsets")

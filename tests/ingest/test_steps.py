@@ -278,3 +278,23 @@ def test_as_in_xprof_the_breakdown_takes_only_ops_for_transfers():
     space = Space()
     space.thread().event("train", 0, 100, _r=1).event("shard_args", 0, 100)
     assert breakdown(space.load()) == {"host_compute": 100}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_modules_with_equal_time_the_first_by_name_gives_the_steps(order):
+    space = Space()
+    for module, offset in [("a", 30), ("b", 0)][::order]:
+        stream = space.stream(name=f"Stream #{offset}")
+        for step in range(6):
+            stream.event("kernel", 100 * step + offset, 10, hlo_op="fusion.1", hlo_module=module)
+    assert rows(space.load(), "select start_ps from steps where step_id = 1") == [(130,)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_ops_that_start_together_the_first_by_name_opens_their_module(order):
+    space = Space()
+    for op, period in [("a", 107), ("z", 100)][::order]:
+        stream = space.stream(name=f"Stream #{period}")
+        for step in range(6):
+            stream.event(op, period * step, 10, hlo_op=op, hlo_module="m")
+    assert rows(space.load(), "select start_ps from steps where step_id = 2") == [(214,)]

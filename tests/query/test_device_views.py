@@ -10,6 +10,14 @@ def checkers(profiles):
     return set(profiles.table("advice")["checker"])
 
 
+def test_a_change_of_memory_that_tells_no_use_hides_no_peak():
+    space = Space()
+    thread = space.thread()
+    thread.event("MemoryAllocation", 0, 0, allocator_name="a", bytes_allocated=10)
+    thread.event("MemoryAllocation", 1, 0, allocator_name="a", bytes_reserved=500)
+    assert rows(space.load(), "select allocator, peak_bytes from memory_peaks") == [("a", 10)]
+
+
 def test_memory_peak_and_what_was_live():
     space = Space()
     thread = space.thread()

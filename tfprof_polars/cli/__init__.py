@@ -74,6 +74,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return Exit.INTERRUPTED
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":  # What DuckDB makes of Ctrl-C.
+            raise
+        return Exit.INTERRUPTED
     except BrokenPipeError:
         return _stop_writing()
     except TfprofError as error:

@@ -111,11 +111,16 @@ class shared_property(Generic[Result]):
 
     def __get__(self, instance: object, _owner: type) -> Result:
         own = vars(instance)
-        with own.setdefault(f"_{self._name}_lock", RLock()):
+        lock = own.setdefault(f"_{self._name}_lock", RLock())
+        while not lock.acquire(timeout=_POLL_SECONDS):
+            pass
+        try:
             if self._name not in own:
                 own[self._name] = self._compute(instance)
-            value: Result = own[self._name]
-            return value
+        finally:
+            lock.release()
+        value: Result = own[self._name]
+        return value
 
 
 def finished(futures: Collection[Future[Result]]) -> set[Future[Result]]:

@@ -13,12 +13,12 @@ from tfprof_polars.columns.series import CODED_ROWS
 from tfprof_polars.columns.streaming import lazily
 from tfprof_polars.engine.busy_times import DeviceUse, StepCommunication, StepUtilization
 from tfprof_polars.ingest.profile import Profile
+from tfprof_polars.model.identity import PROFILE
 from tfprof_polars.model.schema import conform, dtypes_of
 from tfprof_polars.model.selection import Selection
 
-_PROFILE = ("profile_id", "run", "host")
-_OP = (*_PROFILE, "side", "hlo_module_id", "name", "op_type", "occurrences", "self_ps")
-_SPAN = (*_PROFILE, "device", "start_ps", "duration_ps")
+_OP = (*PROFILE, "side", "hlo_module_id", "name", "op_type", "occurrences", "self_ps")
+_SPAN = (*PROFILE, "device", "start_ps", "duration_ps")
 
 
 class Twin(Protocol):

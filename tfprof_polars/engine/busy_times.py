@@ -9,15 +9,16 @@ from tfprof_polars.columns.arrays import NONE, Longs, appended
 from tfprof_polars.columns.intervals import NO_TIME, Intervals
 from tfprof_polars.columns.series import nullable, table
 from tfprof_polars.ingest.profile import Profile, covered_by_device
+from tfprof_polars.model.identity import PROFILE
 from tfprof_polars.model.schema import conform
 from tfprof_polars.model.selection import Selection
 
-_PROFILE = dict.fromkeys(("profile_id", "run", "host"), pl.String())
+_OWNER = dict.fromkeys(PROFILE, pl.String())
 _USE = {"busy_ps": pl.Int64(), "window_ps": pl.Int64(), "utilization": pl.Float64()}
 
 
 class DeviceUse:
-    dtypes = pl.Schema(_PROFILE | {"device": pl.String()} | _USE)
+    dtypes = pl.Schema(_OWNER | {"device": pl.String()} | _USE)
 
     def of(self, profiles: Sequence[Profile], selection: Selection) -> Iterator[pl.DataFrame]:
         rows: list[tuple[object, ...]] = []
@@ -25,12 +26,12 @@ class DeviceUse:
             for device, times in sorted(profile.busy_times(selection).items()):
                 busy, window = times.length, int(times.end[-1] - times.start[0]) if len(times.start) else None
                 figures = (None, None, None) if window is None else (busy, window, busy / window if window else None)
-                rows.append((*profile.identity[:3], device, *figures))
+                rows.append((*profile.identity[: len(PROFILE)], device, *figures))
         yield pl.DataFrame(rows, self.dtypes, orient="row")
 
 
 class StepUtilization:
-    dtypes = pl.Schema(_PROFILE | {"step_id": pl.Int64(), "device": pl.String()} | _USE)
+    dtypes = pl.Schema(_OWNER | {"step_id": pl.Int64(), "device": pl.String()} | _USE)
 
     def of(self, profiles: Sequence[Profile], selection: Selection) -> Iterator[pl.DataFrame]:
         for profile in profiles:
@@ -51,7 +52,7 @@ class StepUtilization:
 
 class StepCommunication:
     dtypes = pl.Schema(
-        _PROFILE
+        _OWNER
         | {"device": pl.String()}
         | dict.fromkeys(["step_id", "window_ps", "total_ps", "overlapped_ps"], pl.Int64())
     )

@@ -115,7 +115,7 @@ class Engine:
         return failures.join(self.table("profiles"), on="run", how="semi") if failures.height else failures
 
     @property
-    def attaches(self) -> bool:
+    def needs_own_database(self) -> bool:
         return bool(self.stored)
 
     def attach(self, connection: Connection) -> None:

@@ -50,7 +50,6 @@ from tfprof_polars.store.cache import Cache
 SPOOLED_BYTES = 4 << 30  # The long tables of more input than this are not set aside on disk, but decoded as needed.
 
 _BATCH_ROWS = 1 << 17
-_NOTES = pl.Schema(list(TABLES[LAST_TABLE].dtypes.items())[3:])  # Without the identity.
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,8 @@ class _Entry:
 
     def add(self, tables: Tables) -> None:
         """Diagnostics join those that were met before."""
-        notes = [conform(chunk.frame(), _NOTES) for own in (self.tables, tables) for chunk in own.get(LAST_TABLE, ())]
+        chunks = (chunk for own in (self.tables, tables) for chunk in own.get(LAST_TABLE, ()))
+        notes = [conform(chunk.frame(), TABLES[LAST_TABLE].own_dtypes) for chunk in chunks]
         known = sum(chunk.height for chunk in self.tables.get(LAST_TABLE, ()))
         self.tables |= tables
         if notes:

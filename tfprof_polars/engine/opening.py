@@ -41,7 +41,7 @@ def open_engine(
     in_memory: Sequence[bytes] = (),
     say: Callable[[str], None] = lambda _message: None,
 ) -> Engine:
-    in_background(lambda: catalog.names_in("FROM profiles"))  # DuckDB and the catalog start while the files are read.
+    in_background(catalog.warm_up)
     files = Files(inventory.captures, reading)
     files.open(queries.needs() if inventory.captures else {}, queries.runs)
     given = Files([read_bytes(data, reading.options) for data in dict.fromkeys(in_memory)], reading)

@@ -9,7 +9,7 @@ from tfprof_polars.columns.threads import parallel_map
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.ingest.profile import Profile
-from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.identity import PROFILE, Identity
 from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.schema import LAST_TABLE, REDUCTIONS, TABLES, dtypes_of, is_long
 from tfprof_polars.model.selection import Selection
@@ -26,8 +26,8 @@ _SELDOM = (
 SHORT_TABLES: Needs = {
     name: None for name in (*TABLES, *REDUCTIONS, *TWINS) if not is_long(name) and name not in (*_SELDOM, "failures")
 }
-# They take longest, and others need what they work out.
-_FIRST = ("wall_time", "step_breakdown", "_op_sums", "_device_use")
+# These tables are begun first, since they take longest and others wait for what they work out.
+_SLOWEST = {"wall_time", "step_breakdown", "_op_sums", "_device_use"}
 
 
 class Chunk(NamedTuple):
@@ -95,7 +95,7 @@ def schema_of(name: str, columns: Collection[str] | None = None) -> pl.Schema:
 
 def _tables(profiles: Sequence[Profile], needs: Needs, selection: Selection, packs: bool) -> list[Tables]:
     def chunks(name: str, frames: Iterable[pl.DataFrame]) -> list[Chunk]:
-        known = Identity._fields if name == "profiles" else Identity._fields[:3]
+        known = Identity._fields if name == "profiles" else PROFILE
         own = (
             Chunk(rows.height, rows[[one for one in rows.columns if one not in known] or rows.columns])
             for rows in frames
@@ -117,7 +117,9 @@ def _tables(profiles: Sequence[Profile], needs: Needs, selection: Selection, pac
 
     # What sorts all ops takes the most memory. It runs alone, before the others have left columns in the profile.
     built = {name: of_each(name) for name in needs if name == "device_utilization"}
-    together = sorted((name for name in needs if name not in (*built, LAST_TABLE)), key=lambda name: name not in _FIRST)
+    together = sorted(
+        (name for name in needs if name not in (*built, LAST_TABLE)), key=lambda name: name not in _SLOWEST
+    )
     bytes_each = max((profile.working_bytes for profile in profiles), default=0)
     built |= zip(together, parallel_map(of_each, together, bytes_each), strict=True)
     built |= {name: of_each(name) for name in needs if name == LAST_TABLE}

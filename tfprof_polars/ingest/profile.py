@@ -38,7 +38,7 @@ class Profile(ABC):
         """The table in batches. Columns that are left out are NULL; no batch means no rows."""
 
     def busy_times(self, selection: Selection, category: str | None = None) -> dict[str, Intervals]:
-        """When each device but the host runs some op, or one of this category."""
+        """When each device but the host runs some op, or one of this category. Here no op holds others."""
         busy = covered_by_device(self, "ops", selection, category)
         return {device: times for device, times in busy.items() if device != "host"}
 

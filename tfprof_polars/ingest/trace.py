@@ -1,6 +1,7 @@
 """A recording with its ops and steps worked out: what every table is built from."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import polars as pl
 
@@ -52,7 +53,10 @@ class Trace:
         declare_markers(timeline, options.rules)
         self.modules = Modules(recording, self.type_stats, self.notes)
         self.peaks = device_peaks(self.layout)
-        op_kinds, self.regions = both(lambda: self._op_kinds(options.rules), lambda: _nest(timeline))
+        # Regions and parents need no names, so they are found meanwhile.
+        nesting = partial(both, lambda: links.find_regions(timeline), lambda: timeline.parent)
+        op_kinds, nested = both(lambda: self._op_kinds(options.rules), nesting)
+        self.regions: tuple[Indices, Indices] = nested[0]
         spans, groups = both(
             lambda: find_op_spans(timeline, op_kinds, self.regions),
             lambda: find_groups(timeline, op_kinds, self.regions),
@@ -147,11 +151,6 @@ class Trace:
             message = "Embedded XLA data is damaged, so XLA ops may lack their memory traffic."
             self.notes.append(Diagnostic("damaged_hlo", "warning", message))
             return nothing
-
-
-def _nest(timeline: Timeline) -> tuple[Indices, Indices]:
-    """The regions of the pools. Every command needs the parents too, and they need not wait for the ops' names."""
-    return both(lambda: timeline.parent, lambda: links.find_regions(timeline))[1]
 
 
 def batch_slices(count: int) -> list[slice]:

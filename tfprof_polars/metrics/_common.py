@@ -1,6 +1,5 @@
 import polars as pl
 
-PROFILE = ["profile_id", "run", "host"]
 PROFILE_ORDER = ["run", "host", "profile_id"]
 
 

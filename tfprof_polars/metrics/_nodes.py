@@ -1,6 +1,7 @@
 import polars as pl
 
-from tfprof_polars.metrics._common import PROFILE, PROFILE_ORDER, ratio, total
+from tfprof_polars.metrics._common import PROFILE_ORDER, ratio, total
+from tfprof_polars.model.identity import PROFILE
 
 
 def node_type_summary(calls: pl.LazyFrame) -> pl.LazyFrame:

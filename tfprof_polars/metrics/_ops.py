@@ -1,7 +1,8 @@
 import polars as pl
 
-from tfprof_polars.metrics._common import PROFILE, PROFILE_ORDER, ratio, total
+from tfprof_polars.metrics._common import PROFILE_ORDER, ratio, total
 from tfprof_polars.model.categories import OP_CLASSES
+from tfprof_polars.model.identity import PROFILE
 
 _LABELS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(["layer", "phase", "shape", "cost_source", "source_file"], pl.String),
@@ -54,8 +55,10 @@ def _in_order(*parts: pl.LazyFrame) -> pl.LazyFrame:
         *_PEAK,
         pl.col("op_class").cast(pl.String),
     ]
-    order = *PROFILE_ORDER, "side", -pl.col("self_time_ps"), "name", "device", "hlo_module", "hlo_module_id"
-    return pl.concat(part.select(columns) for part in parts).sort(*order, nulls_last=True)
+    return pl.concat(part.select(columns) for part in parts).sort(
+        *PROFILE_ORDER, "side", -pl.col("self_time_ps"), "name", "device", "hlo_module", "hlo_module_id",
+        nulls_last=True,
+    )  # fmt: skip
 
 
 def _peak_columns() -> tuple[pl.Expr, pl.Expr]:

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from tfprof_polars.metrics._common import PROFILE, PROFILE_ORDER
+from tfprof_polars.metrics._common import PROFILE_ORDER
+from tfprof_polars.model.identity import PROFILE
 
 
 def step_statistics(ms: pl.Expr) -> dict[str, pl.Expr]:

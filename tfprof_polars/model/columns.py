@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tfprof_polars.model.categories import STEP_CATEGORIES
+from tfprof_polars.model.identity import PROFILE
 
 
 class Column(NamedTuple):
@@ -22,6 +23,11 @@ class Table:
     @cached_property
     def dtypes(self) -> pl.Schema:
         return pl.Schema({name: column.dtype for name, column in self.columns.items()})
+
+    @cached_property
+    def own_dtypes(self) -> pl.Schema:
+        """Without the columns that say whose a row is."""
+        return pl.Schema({name: dtype for name, dtype in self.dtypes.items() if name not in PROFILE})
 
     @cached_property
     def empty(self) -> pl.DataFrame:

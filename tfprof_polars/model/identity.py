@@ -15,6 +15,9 @@ class Identity(NamedTuple):
     fingerprint: str
 
 
+PROFILE = Identity._fields[:3]  # The columns that say whose a row is.
+
+
 class CaptureTime(NamedTuple):
     started_at: datetime | None  # In UTC.
     duration_ps: int | None

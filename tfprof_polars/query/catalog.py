@@ -21,7 +21,7 @@ class View:
 
     @cached_property
     def select(self) -> str:
-        return with_remedies(with_traits(self.text)).rstrip().rstrip(";")
+        return with_remedies(with_traits(self.text))
 
     @property
     def reads(self) -> list[str]:
@@ -83,6 +83,11 @@ def names_in(sql: str) -> list[str]:
     return [name for name in tables_named(sql) if name in TABLES or name in _view_texts()]
 
 
+def warm_up() -> None:
+    """Start DuckDB and read sql/, which the first query would otherwise wait for."""
+    names_in("FROM profiles")
+
+
 def tables_behind(names: Iterable[str], supplied: Collection[str]) -> dict[str, set[str] | None]:
     """The tables, and the `supplied` views, from which these are computed.
 
@@ -140,7 +145,7 @@ def _reads(select: str) -> list[str]:
 def _read_folder(folder: Path) -> dict[str, str]:
     found = folder.iterdir() if folder.is_dir() else ()  # A wheel leaves out a folder without scripts.
     scripts = sorted((file for file in found if file.name.endswith(".sql")), key=lambda file: file.name)
-    return {file.name.removesuffix(".sql"): file.read_text(encoding="utf-8") for file in scripts}
+    return {file.name.removesuffix(".sql"): file.read_text(encoding="utf-8").rstrip().rstrip(";") for file in scripts}
 
 
 @cache
@@ -150,8 +155,7 @@ def _view_texts() -> dict[str, str]:
 
 def _advice_text(names: Iterable[str]) -> str:
     findings = (
-        f"UNION ALL BY NAME\nSELECT '{name}' AS checker, * FROM (\n{checkers()[name].text.rstrip().rstrip(';')}\n)"
-        for name in names
+        f"UNION ALL BY NAME\nSELECT '{name}' AS checker, * FROM (\n{checkers()[name].text}\n)" for name in names
     )
     return _view_texts()["advice"].replace(_CHECKERS, "\n".join(findings))
 

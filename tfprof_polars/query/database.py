@@ -31,8 +31,8 @@ Relation = Stream | str  # Batches, or a SELECT straight over an export's storag
 
 class Relations(Protocol):
     @property
-    def attaches(self) -> bool:
-        """Whether `attach` changes the whole database."""
+    def needs_own_database(self) -> bool:
+        """Whether other connections would see what it attaches."""
 
     def attach(self, connection: Connection) -> None:
         """Attach whatever the SELECTs read."""
@@ -51,7 +51,7 @@ class Database:
 
         With `keeps_summaries`, a summary is computed once, when it is first named, instead of at each use.
         """
-        self.connection = connect() if is_users or relations.attaches else connect_shared()
+        self.connection = connect() if is_users or relations.needs_own_database else connect_shared()
         self._relations, self._is_users, self._keeps_summaries = relations, is_users, keeps_summaries
         self._created: set[str] = set()
         self._left_out: dict[str, LeftOutError] = {}

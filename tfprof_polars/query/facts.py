@@ -136,7 +136,7 @@ def fact_views() -> dict[str, str]:
 
 def _view(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     values = ", ".join(f"({', '.join(map(_cell, row))})" for row in rows)
-    return f"CREATE VIEW {name} AS\nSELECT * FROM (VALUES {values}) AS facts({', '.join(columns)});"
+    return f"CREATE VIEW {name} AS\nSELECT * FROM (VALUES {values}) AS facts({', '.join(columns)})"
 
 
 def _cell(value: object) -> str:

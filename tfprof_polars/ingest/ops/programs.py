@@ -26,12 +26,13 @@ def count_openings(spans: OpSpans, rows: Indices) -> Longs:
         .filter((pl.col("count") > 1) | (pl.col("count").max().over("module") == 1))
         # The capture's start or end may cut one execution.
         .filter(pl.col("count") <= pl.col("count").min().over("module") + 1)
-        .group_by("module")
-        .agg(pl.col("op").filter(pl.col("start") == pl.col("start").min()).min())["op"]
-        .to_numpy()
+        .filter(pl.col("start") == pl.col("start").min().over("module"))
     )
-    of_openers = np.zeros_like(counts)
-    of_openers[first] = counts[first]
+    if len(np.unique(first["module"].to_numpy())) < first.height:  # The order of the file must not decide a tie.
+        names = spans.kinds["name", "kernel", "grid"][first["op"]]
+        first = first.hstack(names).sort(names.columns).unique("module", keep="first")
+    openers, of_openers = first["op"].to_numpy(), np.zeros_like(counts)
+    of_openers[openers] = counts[openers]
     return take(of_openers, op)
 
 

@@ -62,12 +62,12 @@ class OpSpans:
 
     @shared_property
     def module_ids(self) -> Indices:
-        """For each kind, a number for its program on its device."""
+        """For each kind, a number for its program on its device: the first kind of that program."""
         return first_alike(self.kinds["device", "hlo_module", "hlo_module_id"])
 
     @shared_property
     def op_ids(self) -> Indices:
-        """For each kind, a number for its op. Like all such numbers, it is the first kind that has the same."""
+        """For each kind, a number for its op: the first kind of that op."""
         return self.refined(self.module_ids, "name")
 
     def refined(self, ids: Indices, *columns: str) -> Indices:

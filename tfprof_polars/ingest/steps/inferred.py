@@ -130,7 +130,9 @@ def _xla_modules(timeline: Timeline, spans: OpSpans) -> Repetition | None:
         return None
     module = take(spans.module_ids, take(spans.kind, rows))
     time, candidates = np.bincount(module, take(spans.own_time, rows)), np.unique(module[opens])
-    chosen = int(candidates[time[candidates].argmax()])
+    longest = candidates[time[candidates] == time[candidates].max()]
+    names = spans.kinds["device", "hlo_module", "hlo_module_id"][longest]  # They decide a tie.
+    chosen = int(names.with_columns(kind=longest).sort(names.columns)["kind"][0])
     return Repetition(spans.kinds["hlo_module"][chosen], spans.start[rows[opens & (module == chosen)]])
 
 

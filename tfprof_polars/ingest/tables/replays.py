@@ -18,7 +18,6 @@ from tfprof_polars.model.schema import TABLES
 
 _FEW_EVENTS, _MORE_EVENTS = 1 << 12, 1 << 18  # In a sample. Where a few steps do not fit their recording, more may.
 _NOTABLE = 0.02  # Of the period.
-_COLUMNS = pl.Schema(list(TABLES["replays"].dtypes.items())[3:])
 
 
 def _replays(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
@@ -36,7 +35,7 @@ def _replays(trace: Trace, request: Request) -> Iterator[pl.DataFrame]:
             facts = [*((None, None) if name == SYNCS else (work, profiler)), *periods]
             limit = limits[own.index(max(own))]  # In the steps that have most of it.
             rows += [(name, eighths, *facts, ms, limit) for eighths, ms in enumerate(np.sum(gains, 0).clip(0).tolist())]
-    yield pl.DataFrame(rows, _COLUMNS, orient="row")
+    yield pl.DataFrame(rows, TABLES["replays"].own_dtypes, orient="row")
 
 
 def _samples(trace: Trace, request: Request) -> list[Targets]:

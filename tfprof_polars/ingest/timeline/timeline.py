@@ -41,10 +41,11 @@ class Timeline:
         self.has_invalid_text = raw.has_invalid_text
 
         origins, self.started_at = clock.line_origins(layout, raw.line_sizes)
-        (self.flaws, self.flaw_counts), self.line = both(
+        placed, self.line = both(
             lambda: clock.place_events(raw, origins),
             lambda: np.repeat(np.arange(self.lines.height, dtype=np.int32), raw.line_sizes),
         )
+        self.flaws, self.flaw_counts = placed
         self.are_all_placed = not self.flaws.any()
         self.line_sizes = raw.line_sizes
         self.kind, self.start, self.duration = raw.kind, raw.offset_ps, raw.duration_ps
