@@ -1,6 +1,6 @@
 """One unit of an export: read a batch of profiles and write its tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -15,7 +15,7 @@ from tfprof_polars.engine.files import Files, Reading
 from tfprof_polars.engine.stored import StoredProfile, by_export
 from tfprof_polars.errors import ProfileError
 from tfprof_polars.ingest.profile import Profile
-from tfprof_polars.model.identity import Identity
+from tfprof_polars.model.identity import PROFILE, Identity
 from tfprof_polars.model.options import ReadOptions
 from tfprof_polars.model.schema import LAST_TABLE, LONG_TABLES, REDUCTIONS, TABLES, conform, is_long
 from tfprof_polars.model.selection import WHOLE
@@ -81,26 +81,33 @@ def run_task(items: Sequence[Item], location: str, options: ReadOptions) -> Outc
     stored = by_export((one for one in opened if isinstance(one, StoredProfile)), WHOLE)
     engine = Engine(stored or [Files(decoded, Reading(), _short_tables_behind(tables))])
 
+    owners = {name: pl.Enum(sorted({getattr(one.identity, name) for one in opened})) for name in PROFILE}
+
     def batches(name: str) -> Iterator[pl.DataFrame]:
         if name not in (*LONG_TABLES, LAST_TABLE):  # To `diagnostics`, the engine would add the ranks of other batches.
             yield engine.table(name)
             return
         each = (batch for profile in opened for batch in profile.batches(name))
-        yield from each if len(opened) == 1 else _with_one_schema(each, TABLES[name].dtypes)
+        yield from each if len(opened) == 1 else _with_one_schema(each, TABLES[name].dtypes, owners)
 
     rows = {key: {**row, **private[key]} for key, row in as_rows(engine.table("profiles")).items()}
     outcome.batch = write_batch(location, rows, tables, batches)
     return outcome
 
 
-def _with_one_schema(batches: Iterator[pl.DataFrame], dtypes: pl.Schema) -> Iterator[pl.DataFrame]:
-    """Each profile has codes of its own for its text. A file takes one set of codes or, for short batches, the text."""
+def _with_one_schema(
+    batches: Iterator[pl.DataFrame], dtypes: pl.Schema, known: Mapping[str, pl.Enum]
+) -> Iterator[pl.DataFrame]:
+    """Each profile has codes of its own for its text. A file takes one set of codes or, for short batches, the text.
+
+    The codes of some columns are `known` beforehand, and those are written far quicker.
+    """
     first = next(batches)
     if first.height <= CODED_ROWS:
         plain = (conform(batch, dtypes) for batch in chain([first], batches))
         yield from map(pl.concat, pack(plain, len, _BATCH_ROWS))
         return
-    codes = {name: new_categorical() for name, dtype in dtypes.items() if dtype == pl.String}
+    codes = {name: known.get(name) or new_categorical() for name, dtype in dtypes.items() if dtype == pl.String}
     for batch in chain([first], batches):
         yield pl.DataFrame([recoded(one, codes[one.name]) if one.name in codes else one for one in batch])
 

@@ -35,9 +35,9 @@ def distinct_rows(*columns: Array) -> tuple[Indices, Indices]:
     return where(is_first), take(np.cumsum(is_first, dtype=np.int32) - 1, first)
 
 
-def sum_by(space: Indices, key: Indices, amounts: Longs) -> tuple[Indices, Indices, Longs]:
+def sum_by(space: Indices, key: Indices, amounts: Array) -> tuple[Indices, Indices, Array]:
     """Each (space, key) once, with the sum of its amounts."""
-    first, totals = FirstRows(space, key.astype(np.int64)).own, np.zeros(len(key), np.int64)
+    first, totals = FirstRows(space, key.astype(np.int64)).own, np.zeros_like(amounts)
     np.add.at(totals, first, amounts)
     rows = where(first == np.arange(len(key), dtype=np.int32))
     return take(space, rows), take(key, rows), take(totals, rows)

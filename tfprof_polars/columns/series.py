@@ -8,7 +8,7 @@ import polars as pl
 from tfprof_polars.columns.arrays import NONE, Array, Indices, Mask
 
 CODED_ROWS = 1 << 13  # In a column of fewer rows, making codes for its text costs more than they save.
-_FEW_ROWS = 1 << 8  # Python tests these in the time of one call of Polars.
+_FEW_ROWS = 1 << 8  # Python goes through these in the time of one call of Polars.
 
 _FALSE, _NO_ROWS = pl.Series([False]), pl.Series(dtype=pl.UInt32)
 
@@ -123,6 +123,9 @@ def is_one_of(texts: pl.Series, *values: str) -> Mask:
 
 def first_alike(frame: pl.DataFrame) -> Indices:
     """For each row, the first that is equal to it."""
+    if frame.height < _FEW_ROWS:
+        places: dict[tuple[object, ...], int] = {}
+        return np.array([places.setdefault(row, place) for place, row in enumerate(frame.rows())], np.int32)
     first = frame.with_row_index("row").select(pl.col("row").min().over(frame.columns)).to_series()
     return first.to_numpy().astype(np.int32)
 
@@ -146,7 +149,7 @@ def codes_of(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     return column.to_physical().cast(pl.UInt32), texts if isinstance(texts, pl.Series) else texts.to_series()
 
 
-def recoded(column: pl.Series, dtype: pl.Categorical) -> pl.Series:
+def recoded(column: pl.Series, dtype: pl.Categorical | pl.Enum) -> pl.Series:
     """Text or codes as these codes. A plain cast would look up the text of every row."""
     if not is_coded(column.dtype):
         return column.cast(dtype)

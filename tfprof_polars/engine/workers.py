@@ -164,7 +164,7 @@ class Processes(Executor):
 
 
 def _start_worker(parent_id: int) -> None:
-    gc.set_threshold(20_000)  # A batch keeps many objects, which would be searched for cycles again and again.
+    gc.set_threshold(200_000)  # A batch keeps many objects, which would be searched for cycles again and again.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=_leave_with, args=[parent_id], daemon=True).start()
 

@@ -16,6 +16,8 @@ from tfprof_polars.columns.threads import thread_count
 
 Connection = duckdb.DuckDBPyConnection
 
+_turn = threading.Lock()
+
 
 def connect() -> Connection:
     """To a database of its own."""
@@ -35,7 +37,12 @@ def connect_shared() -> Connection:
         return _set_up(_shared().cursor())
 
 
-_shared, _turn = cache(connect), threading.Lock()
+@cache
+def _shared() -> Connection:
+    connection = connect()
+    # DuckDB takes a stream for one row, and would hash the longest table. Our own joins name the longer side first.
+    connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'").complete()
+    return connection
 
 
 def _set_up(connection: Connection) -> Connection:

@@ -15,7 +15,7 @@ _IS_XLA, _ON_TENSOR_CORES = pl.col("instruction").is_not_null(), pl.col("uses_te
 
 def find_inefficiencies(ops: pl.DataFrame) -> pl.Series:
     """For ops with their classes. Each is that of the first condition that it meets."""
-    has_accelerator = any(backend_of(device).is_accelerator for device in ops["device"].drop_nulls().unique())
+    has_accelerator = any(backend_of(device).is_accelerator for device in set(ops["device"].to_list()) - {None})
     # cuBLAS and cuDNN use these kernels only on GPUs that have no tensor cores.
     is_maxwell = has_accelerator and ops["kernel"].drop_nulls().str.contains("maxwell_", literal=True).any()
     if not (has_accelerator or ops["is_chain"].any() or is_one_of(ops["op_class"], "optimizer").any()):

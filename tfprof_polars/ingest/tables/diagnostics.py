@@ -61,7 +61,7 @@ def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame)
         yield Diagnostic("missing_metadata", "warning", f"Events without metadata: {nameless:,}. Their name is NULL.")
     if not len(timeline):
         yield Diagnostic("no_events", "warning", "The capture holds no events; nothing ran while it was recording.")
-    used = set(timeline.kinds["device"].unique().to_list())
+    used = set(timeline.kinds["device"].to_list())
     for backend in backends():
         devices = [device for device in timeline.planes["device"].to_list() if device and backend_of(device) is backend]
         if backend.silence_hint and (idle := [device for device in devices if device not in used]):

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import rows_within
+from tfprof_polars.columns.distinct import sum_by
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.series import first_alike, is_set, nullable, positions, table
 from tfprof_polars.ingest.ops.programs import MODULE_NAME, find_runs
@@ -53,9 +54,9 @@ def _step_flops(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
         kind = ops.spans.kind[rows]
         amounts = take(flops, kind) * ops.executions.occurrences[rows]
         kept = np.flatnonzero(amounts > 0)
-        each = table(step_id=nullable(ops.step[rows][kept]), kind=take(group, kind[kept]), flops=amounts[kept])
-        sums = each.group_by("step_id", "kind").agg(pl.col("flops").sum())
-        yield sums.hstack(kinds[_FLOPS_KEY][sums["kind"]])
+        step, kind = ops.step[rows][kept], take(group, kind[kept])
+        step, kind, sums = sum_by(step + np.int32(1), kind, amounts[kept])
+        yield table(step_id=nullable(step - 1), flops=sums).hstack(kinds[_FLOPS_KEY][positions(kind)])
 
 
 def _program_runs(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
