@@ -105,7 +105,7 @@ def tables() -> dict[str, tuple[str, str, Iterator[Row]]]:
         "hta": (ours, "HTA", against(arguments.hta, SUMMARY, ["-c", BREAKDOWN, "{}"], ("pytorch",), few)),
         "release": (ours, "the release", against(arguments.release, SUMMARY, SUMMARY, ("small", *USUAL, "many"), many)),
         "export": ("tfprof export", "xprof create_events_db", against(arguments.xprof, EXPORT, EVENTS_DB, USUAL, few)),
-        "batches": ("tfprof", "the release", batches(few)),
+        "batches": ("tfprof", "the release", batches(many)),
         "in-summaries": ("one summary of gpu", "this command", in_summaries(few)),
         "commands": ("one summary of gpu10", "this command", commands(few)),
         "cores": ("summary on two cores", "on one", cores(many)),
