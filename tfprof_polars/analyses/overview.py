@@ -74,7 +74,8 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
 def _top_ops(engine: Engine) -> pl.DataFrame:
     """Only the ops that are shown are described."""
     sides, time = engine.query(_SIDES), pl.col("self_time_ps")
-    ops = engine.query(_OPS_NAMED, [["", *sides["names"].explode().drop_nulls().unique()]])
+    names = ["", *sides["names"].explode().drop_nulls().unique()]  # An empty list would have no type.
+    ops = engine.query(_OPS_NAMED, [names])
     return (
         ops.join(sides.drop("names"), on=["run", "side"])
         .sort("run", "side", -time, "name", "origin", "op_type", "occurrences", nulls_last=True)
