@@ -20,7 +20,6 @@ FACTOR, SLACK, LEAST_SECONDS = 10, 1.5, 0.2
 COMMANDS = [
     *([name] for name in ("summary", "time", "steps", "input", "ops", "memory", "advise", "nodes", "trend")),
     ["whatif", "--faster", "matmul=2"],
-    ["explain", "--op", "*"],
     ["timeline", "--slowest", "-o", "{}/timeline.json"],
     ["report", "-o", "{}/report.html"],
     ["export", "-o", "{}/lake"],
@@ -29,15 +28,16 @@ COMMANDS = [
 
 def command(words: list[str], profile: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
-        code = run([*(word.format(folder) for word in words), str(profile)])
+        code = run([*(word.replace("{}", folder) for word in words), str(profile)])
     if code not in (0, 4):
         print(f"{words[0]} exited {code}: {errors.getvalue().strip()}")
 
 
 def jobs(profile: Path, other: Path) -> Iterator[tuple[str, Callable[[], object]]]:
-    for words in (*COMMANDS, ["diff", str(other)]):
-        yield words[0], partial(command, words, profile)
     profiles = tp.load(profile)
+    costliest = profiles.sql("SELECT arg_max(name, self_time_ps) FROM op_metrics").item()
+    for words in (*COMMANDS, ["diff", str(other)], ["explain", "--op", costliest]):
+        yield words[0], partial(command, words, profile)
     for name in filter(catalog.views().__contains__, catalog.public_names()):
         yield name, partial(profiles.sql, f"SELECT max(hash(COLUMNS(*))) FROM {name}")
 
