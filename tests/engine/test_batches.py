@@ -11,7 +11,7 @@ from scenarios import gpu_training, tpu_training
 import tfprof_polars as tp
 from tfprof_polars.analyses import by_runs, samples
 from tfprof_polars.columns import arrays, gathering, series, threads
-from tfprof_polars.formats import sparse
+from tfprof_polars.formats import sparse, wire
 from tfprof_polars.ingest import trace
 from tfprof_polars.ingest.ops import allocations
 from tfprof_polars.ingest.ops.rows import OpRows
@@ -40,7 +40,8 @@ def test_short_batches_stretches_and_exports_give_the_same_tables(monkeypatch, l
     monkeypatch.setattr(series, "_FEW_ROWS", 0)
     monkeypatch.setattr(threads, "_LEAST_SHARE_ROWS", 50)
     monkeypatch.setattr(series, "CODED_ROWS", 3)
-    monkeypatch.setattr("tfprof_polars.formats.xspace.survey._LEAST_SHARE_BYTES", 1000)
+    if wire.IS_COMPILED:
+        monkeypatch.setattr("tfprof_polars.formats.xspace.survey._LEAST_SHARE_BYTES", 1000)
     monkeypatch.setattr(allocations, "_LAUNCHES_AT_ONCE", 1)
     batched = tp.load(sources)
     batched.export(tmp_path / "lake")

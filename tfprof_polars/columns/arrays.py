@@ -15,9 +15,14 @@ NONE = -1
 _BLOCK_ROWS = 1 << 16
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """So many rows, in runs of at most that size."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
 def blocks(count: int) -> list[slice]:
     """What is worked out a block at a time stays in the cache, and needs no fresh memory, which is slow to get."""
-    return [slice(start, min(start + _BLOCK_ROWS, count)) for start in range(0, count, _BLOCK_ROWS)]
+    return slices(count, _BLOCK_ROWS)
 
 
 def where(mask: Mask) -> Indices:

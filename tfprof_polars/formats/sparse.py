@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from tfprof_polars.columns import _walks
-from tfprof_polars.columns.arrays import Array, Indices, Mask, where
+from tfprof_polars.columns.arrays import Array, Indices, Mask, slices, where
 from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.threads import parallel_map
 
@@ -66,8 +66,7 @@ class Packed:
 
     @classmethod
     def of(cls, sparse: Sparse) -> Self:
-        slices = (slice(start, start + _PART_ROWS) for start in range(0, len(sparse.events), _PART_ROWS))
-        return cls(Part.of(sparse.events[rows], sparse.values[rows]) for rows in slices)
+        return cls(Part.of(sparse.events[rows], sparse.values[rows]) for rows in slices(len(sparse.events), _PART_ROWS))
 
     @classmethod
     def joined(cls, pieces: Iterable[Part | Sparse]) -> Self:
@@ -111,9 +110,7 @@ class Packed:
                 Sparse(events, values) if len(rows) == len(events) else Sparse(take(events, rows), take(values, rows))
             )
 
-        kept = parallel_map(
-            of_parts, [self._parts[at : at + _PARTS_AT_ONCE] for at in range(0, len(self._parts), _PARTS_AT_ONCE)]
-        )
+        kept = parallel_map(of_parts, [self._parts[some] for some in slices(len(self._parts), _PARTS_AT_ONCE)])
         return Sparse(*map(np.concatenate, zip(*kept, strict=True))) if kept else self.whole()
 
     def look_up(self, events: Indices) -> tuple[Array, Mask]:
@@ -126,7 +123,7 @@ class Packed:
 
         if self._parts and len(events):
             size = _PARTS_AT_ONCE * _PART_ROWS if (events[1:] >= events[:-1]).all() else len(events)
-            parallel_map(of_rows, [slice(start, start + size) for start in range(0, len(events), size)])
+            parallel_map(of_rows, slices(len(events), size))
         return found.view(self._parts[0].dtype if self._parts else np.int64), is_known.view(np.bool_)
 
     def _around(self, events: Indices) -> Sparse:

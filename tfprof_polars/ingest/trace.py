@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from tfprof_polars.columns.arrays import Indices, unset
+from tfprof_polars.columns.arrays import Indices, slices, unset
 from tfprof_polars.columns.series import nullable, table
 from tfprof_polars.columns.threads import both, shared_property
 from tfprof_polars.formats.recording import Recording
@@ -154,4 +154,4 @@ class Trace:
 
 
 def batch_slices(count: int) -> list[slice]:
-    return [slice(start, min(start + _BATCH_ROWS, count)) for start in range(0, count, _BATCH_ROWS)]
+    return slices(count, _BATCH_ROWS)

@@ -44,6 +44,7 @@ class Survey(Structure):
     """`pieces` has rows of (line, start, end, events): the ranges of `data` that hold the events."""
 
     def __init__(self, data: Bytes, size: int) -> None:
+        # Lines differ in size, so several threads get more shares than they are. Each share walks all planes.
         self.data, shares = data, min(size // _LEAST_SHARE_BYTES + 1, 4 * thread_count() - 3)
         found = parallel_map(
             partial(_survey, data, size), list(pairwise(size * one // shares for one in range(shares + 1)))

@@ -50,7 +50,7 @@ def sweep(work: Sequence[Work], windows: Intervals, *, carries_over: bool = Fals
     length = windows.end - windows.start
     limits.refuse_above(int(length.sum(dtype=np.float64)), 7 * limits.TIME_PS, "picoseconds in all its steps")
     totals = np.zeros((len(length), len(STEP_CATEGORIES)), np.int64)
-    # One stretch of time after another, since all the work at once would outweigh the timeline.
+    # In stretches of time, since all the work at once would outweigh the timeline.
     first, last = int(windows.start.min()), int(windows.end.max())
     spans = sum(len(one.rows) for one in work)
     count = min(spans // _STRETCH_EVENTS + 1, _MOST_STRETCHES)
