@@ -174,7 +174,7 @@ def test_ctrl_c_within_a_short_call_of_duckdb_is_no_crash(tfprof, monkeypatch):
     def interrupted():
         raise RuntimeError("Query interrupted")
 
-    monkeypatch.setattr("tfprof_polars.query.database.connect_shared", interrupted)
+    monkeypatch.setattr("tfprof_polars.query.summaries.connect_shared", interrupted)
     assert tfprof("time", JAX).code == 130
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from tfprof_polars.analyses.throughput import run_throughput
 from tfprof_polars.analyses.wall_time import WallTime, gather_wall_time, with_verdicts
-from tfprof_polars.columns.threads import in_background, result_of
+from tfprof_polars.columns.threads import all_of
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.ingest.frameworks import server_names
 
@@ -22,6 +22,7 @@ _SIDES = f"""
 _OPS_NAMED = """
     SELECT run, side, name, origin, op_type, occurrences, self_time_ps FROM _pooled_ops WHERE name IS NULL OR name IN ?
 """
+_HAS_FLOPS = "SELECT count(flops) > 0 FROM op_metrics"
 _COMMUNICATION = """
     SELECT run, sum(time_ps)::DOUBLE AS time_ps, sum(exposed_ps)::DOUBLE AS exposed_ps
     FROM collective_metrics JOIN (SELECT profile_id, duration_ps FROM profiles) USING (profile_id)
@@ -49,15 +50,17 @@ class Overview:
 
 def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("_device_use")
-    other = engine.beside()
-    findings = in_background(lambda: other.table("advice"))
-    wall_time = gather_wall_time(engine)
-    has_flops = engine.query("SELECT count(flops) > 0 FROM op_metrics").item()
-    throughput = run_throughput(engine, peak_teraflops, has_flops=has_flops)
-    communication, ops, steps = engine.query(_COMMUNICATION), _top_ops(engine), engine.table("run_step_summary")
-    runs = _with_tokens(_runs(engine, captures, devices, steps, engine.table("input_analysis")), wall_time)
+    advice, wall_time, inputs, ops, throughput, communication = all_of(
+        lambda: by_gain(engine.table("advice")),
+        lambda: gather_wall_time(engine),
+        lambda: engine.table("input_analysis"),
+        lambda: _top_ops(engine),
+        lambda: run_throughput(engine, peak_teraflops, has_flops=engine.query(_HAS_FLOPS).item()),
+        lambda: engine.query(_COMMUNICATION),
+    )
+    runs = _with_tokens(_runs(engine, captures, devices, engine.table("run_step_summary"), inputs), wall_time)
     runs = with_verdicts(runs, wall_time).join(throughput, on="run", how="left", maintain_order="left")
-    advice, diagnostics = by_gain(result_of(findings)), engine.table("diagnostics")
+    diagnostics = engine.table("diagnostics")
     return Overview(
         runs=_with_warnings(runs, wall_time.stragglers, advice, diagnostics),
         wall_time=wall_time,

@@ -1,10 +1,12 @@
 """The `tfprof` command. Each file here declares one `command`, and imports heavy libraries only once that runs."""
 
+import atexit
 import errno
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -108,6 +110,16 @@ def main() -> None:
     # The gains are shares of a small profile's summary.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # 7%. Its threads spin as NumPy loads, and we never use them.
     gc.set_threshold(1_000_000)  # 5%. Importing makes many objects, and profiles form no cycles.
-    code = run()
-    gc.freeze()  # 8%. Python would search all objects for cycles on leaving.
-    sys.exit(code)
+    codes: list[int] = []
+    atexit.register(_leave_at_once, codes)  # 10%. It is the first handler of ours, so it runs last.
+    codes.append(run())
+    sys.exit(codes[0])
+
+
+def _leave_at_once(codes: Sequence[int]) -> None:
+    """Python would go on to search all objects for cycles, and to take every module apart."""
+    if codes:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(codes[0])

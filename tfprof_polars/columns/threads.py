@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from threading import RLock
@@ -91,8 +91,13 @@ def _helpers(count: int) -> ThreadPoolExecutor:
 
 def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
     """Two pieces of work that do not depend on each other."""
-    results: list[Any] = parallel_map(lambda work: work(), [first, second])
+    results = all_of(first, second)
     return results[0], results[1]
+
+
+def all_of(*works: Callable[[], Any]) -> list[Any]:
+    """The results of work that does not depend on each other. It is begun in this order."""
+    return parallel_map(lambda work: work(), works)
 
 
 def in_shares(work: Callable[[slice], Result], count: int) -> list[Result]:
@@ -111,16 +116,21 @@ class shared_property(Generic[Result]):
 
     def __get__(self, instance: object, _owner: type) -> Result:
         own = vars(instance)
-        lock = own.setdefault(f"_{self._name}_lock", RLock())
-        while not lock.acquire(timeout=_POLL_SECONDS):
-            pass
-        try:
+        with holding(own.setdefault(f"_{self._name}_lock", RLock())):
             if self._name not in own:
                 own[self._name] = self._compute(instance)
-        finally:
-            lock.release()
         value: Result = own[self._name]
         return value
+
+
+@contextmanager
+def holding(lock: RLock) -> Iterator[None]:
+    while not lock.acquire(timeout=_POLL_SECONDS):
+        pass
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def finished(futures: Collection[Future[Result]]) -> set[Future[Result]]:

@@ -17,7 +17,9 @@ from tfprof_polars.model.schema import TABLES
 from tfprof_polars.query import catalog
 from tfprof_polars.query.connection import Connection
 from tfprof_polars.query.database import Database, Relation
+from tfprof_polars.query.pool import DatabasePool
 from tfprof_polars.query.stream import Stream
+from tfprof_polars.query.summaries import Summaries
 from tfprof_polars.sources.failures import Failure, failure_rows
 
 Rows = Profile | StoredProfile
@@ -37,7 +39,7 @@ class Engine:
         self.files = [source for source in sources if isinstance(source, Files)]
         self.stored = [source for source in sources if isinstance(source, Stored)]
         self._said: set[str] = set()
-        self._databases: dict[bool, Database] = {}
+        self._databases: dict[bool, Database | DatabasePool] = {}
         self._of_sources: dict[tuple[Files | Stored, ...], Engine] = {}
         self._turn = threading.Lock()
 
@@ -60,7 +62,7 @@ class Engine:
         return self._run(sql, parameters, is_users=True)
 
     def connect(self) -> Connection:
-        database = Database(self, is_users=True, keeps_summaries=False)
+        database = Database(self, Summaries(()), is_users=True)
         database.require(catalog.public_names())
         self.tell_failures()
         return database.connection
@@ -75,19 +77,9 @@ class Engine:
         selections = (*(one.reading.selection for one in self.files), *(one.selection for one in self.stored))
         return any(selection.steps is not None for selection in selections)
 
-    def beside(self) -> "Engine":
-        """The same profiles on another connection, so that a second thread's queries need not wait their turn.
-
-        An export has its summaries stored, and leaves nothing to gain.
-        """
-        return self if self.stored else self._over(self.sources)
-
     def of_runs(self, runs: Collection[str]) -> "Engine":
-        return self._over([source.of_runs(runs) for source in self.sources])
-
-    def _over(self, sources: Sequence[Files | Stored]) -> "Engine":
-        """Another engine, which does not say again what this one has said."""
-        other = Engine(sources, self._unopened, self._say)
+        """It does not say again what this one has said."""
+        other = Engine([source.of_runs(runs) for source in self.sources], self._unopened, self._say)
         other._said = self._said
         return other
 
@@ -113,10 +105,6 @@ class Engine:
         """The failures within these runs, whether they failed just now or when they were exported."""
         failures = self.table("failures")
         return failures.join(self.table("profiles"), on="run", how="semi") if failures.height else failures
-
-    @property
-    def needs_own_database(self) -> bool:
-        return bool(self.stored)
 
     def attach(self, connection: Connection) -> None:
         for source in self.stored:
@@ -146,9 +134,16 @@ class Engine:
 
     def _run(self, sql: str, parameters: Sequence[object], *, is_users: bool) -> pl.DataFrame:
         with self._turn:
-            if is_users not in self._databases:  # Without a cycle, its files close as soon as the engine is dropped.
-                self._databases[is_users] = Database(weakref.proxy(self), is_users=is_users)
+            if is_users not in self._databases:
+                self._databases[is_users] = self._open_database(is_users)
         try:
             return self._databases[is_users].query(sql, parameters)
         finally:
             self.tell_failures()
+
+    def _open_database(self, is_users: bool) -> Database | DatabasePool:
+        """What a user's SQL changes, and what an export attaches, no other engine may see."""
+        relations = weakref.proxy(self)  # Without a cycle, its files close as soon as the engine is dropped.
+        return (
+            Database(relations, Summaries(), is_users=is_users) if is_users or self.stored else DatabasePool(relations)
+        )

@@ -32,7 +32,7 @@ def connect() -> Connection:
 
 
 def connect_shared() -> Connection:
-    """For our own queries, which make only temporary objects. They share a database, as each takes 20 ms to start."""
+    """For our own queries over files. They share a database, as each takes 20 ms to start."""
     with _turn:
         return _set_up(_shared().cursor())
 

@@ -12,16 +12,12 @@ import polars as pl
 
 from tfprof_polars.columns.threads import Result, result_of
 from tfprof_polars.errors import LeftOutError, QueryError
-from tfprof_polars.model.schema import LONG_TABLES, SUMMARY_VIEWS
+from tfprof_polars.model.schema import LONG_TABLES
 from tfprof_polars.query import catalog
-from tfprof_polars.query.connection import Connection, connect, connect_shared
+from tfprof_polars.query.connection import Connection
 from tfprof_polars.query.stream import Stream
+from tfprof_polars.query.summaries import Summaries
 
-# Short, and read by many others.
-_KEPT = (
-    *(*SUMMARY_VIEWS, "run_steps", "_slowest_hosts"),
-    *("_losses", "_eager_shares", "_inefficiencies", "_host_calls", "_gains"),
-)
 _ASKS_FOR_CATALOG = re.compile(r"\b(show|information_schema|pg_\w+|sqlite_\w+|duckdb_(tables|views|columns))\b")
 _NOT_IN_POLARS = re.compile(r"\b(INTERVAL|UNION|BIT|BIGNUM|VARINT|VARIANT|UUID|UHUGEINT|TIME WITH|GEOMETRY)\b")
 
@@ -30,10 +26,6 @@ Relation = Stream | str  # Batches, or a SELECT straight over an export's storag
 
 
 class Relations(Protocol):
-    @property
-    def needs_own_database(self) -> bool:
-        """Whether other connections would see what it attaches."""
-
     def attach(self, connection: Connection) -> None:
         """Attach whatever the SELECTs read."""
 
@@ -46,13 +38,10 @@ class Relations(Protocol):
 class Database:
     """Any number of threads may share one: their queries take turns."""
 
-    def __init__(self, relations: Relations, *, is_users: bool, keeps_summaries: bool = True) -> None:
-        """With `is_users`, a view that a query names is never replaced by its twin.
-
-        With `keeps_summaries`, a summary is computed once, when it is first named, instead of at each use.
-        """
-        self.connection = connect() if is_users or relations.needs_own_database else connect_shared()
-        self._relations, self._is_users, self._keeps_summaries = relations, is_users, keeps_summaries
+    def __init__(self, relations: Relations, summaries: Summaries, *, is_users: bool = False) -> None:
+        """With `is_users`, a view that a query names is never replaced by its twin."""
+        self.connection = summaries.connect()
+        self._relations, self._summaries, self._is_users = relations, summaries, is_users
         self._created: set[str] = set()
         self._left_out: dict[str, LeftOutError] = {}
         self._streams: list[Stream] = []
@@ -83,10 +72,18 @@ class Database:
     def _create(self, name: str, by_views: Collection[str]) -> None:
         if (relations := self._relations.find(name, by_view=name in by_views)) is not None:
             self._define(name, relations)
-            return
-        is_kept, view = self._keeps_summaries and name in _KEPT, catalog.views()[name]
-        if is_kept and name == "advice":
-            view = catalog.advice_on(self.query("FROM _subjects")["subject"].to_list())
+        elif name in self._summaries.names:
+            self._summaries.keep(name, lambda kind: self._create_from(self._narrowed(name), kind, name, by_views))
+        else:
+            self._create_from(catalog.views()[name], "TEMP VIEW", name, by_views)
+
+    def _narrowed(self, name: str) -> catalog.View:
+        """A summary that is computed now can leave out what these profiles do not need."""
+        if name == "advice":
+            return catalog.advice_on(self.query("FROM _subjects")["subject"].to_list())
+        return catalog.views()[name]
+
+    def _create_from(self, view: catalog.View, kind: str, name: str, by_views: Collection[str]) -> None:
         self._require(view.reads, by_views)
         if cause := next((self._left_out[read] for read in view.reads if read in self._left_out), None):
             raise cause
@@ -95,7 +92,7 @@ class Database:
         for table in (read for read in view.reads if read in LONG_TABLES):
             self._define(f"_{table}_for_{name}", self._relations.find(table, view.words) or ())
             select = f"WITH {table} AS NOT MATERIALIZED (FROM _{table}_for_{name}) FROM ({select}\n)"
-        self._execute(f"CREATE TEMP {'TABLE' if is_kept else 'VIEW'} {name} AS {select}")
+        self._execute(f"CREATE {kind} {name} AS {select}")
 
     def _define(self, name: str, relations: Sequence[Relation]) -> None:
         if len(relations) == 1 and isinstance(relations[0], Stream):
@@ -117,7 +114,9 @@ class Database:
             self._interruptibly(lambda: self.connection.execute(statement).complete())
 
     def _interruptibly(self, work: Callable[[], Result]) -> Result:
-        """Python sees Ctrl-C only between its own instructions, so this thread must not be the one inside DuckDB."""
+        """Python sees Ctrl-C only between its own instructions, so the main thread must stay out of DuckDB."""
+        if threading.current_thread() is not threading.main_thread():
+            return work()
         with ThreadPoolExecutor(1) as pool:
             try:
                 return result_of(pool.submit(work))
