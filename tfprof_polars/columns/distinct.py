@@ -25,12 +25,17 @@ class FirstRows:
         return found
 
 
+def first_pairs(left: Indices, right: Array) -> Indices:
+    """For each row, the first with the same two values."""
+    return FirstRows(left, right.astype(np.int64) * _MIXER).own
+
+
 def distinct_rows(*columns: Array) -> tuple[Indices, Indices]:
     """The first row of each combination of values, and for every row the number of its combination."""
     count = len(columns[0])
     first = np.zeros(count, np.int32)
     for column in columns:
-        first = FirstRows(first, column.astype(np.int64) * _MIXER).own
+        first = first_pairs(first, column)
     is_first = first == np.arange(count, dtype=np.int32)
     return where(is_first), take(np.cumsum(is_first, dtype=np.int32) - 1, first)
 

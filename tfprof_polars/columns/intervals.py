@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfprof_polars.columns import _sweeps
-from tfprof_polars.columns.arrays import Array, Indices, Longs, appended, unset
+from tfprof_polars.columns.arrays import Array, Indices, Longs, appended, unset, where
+from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.threads import in_shares
 
 _FEW_RUNS = 64
@@ -18,8 +19,10 @@ class Intervals(NamedTuple):
     @classmethod
     def covering(cls, start: Longs, end: Longs) -> "Intervals":
         start, end = _sorted(start), _sorted(end)
-        is_gap = start[1:] > end[:-1]
-        return cls(np.concatenate([start[:1], start[1:][is_gap]]), np.concatenate([end[:-1][is_gap], end[-1:]]))
+        is_edge = np.ones(len(start) + 1, np.bool_)
+        np.greater(start[1:], end[:-1], out=is_edge[1:-1])
+        edges = where(is_edge)
+        return cls(take(start, edges[:-1]), take(end, edges[1:] - 1))
 
     @property
     def length(self) -> int:
@@ -51,7 +54,7 @@ NO_TIME = Intervals(np.zeros(0, np.int64), np.zeros(0, np.int64))
 def _sorted(times: Longs) -> Longs:
     """Times mostly come as a few runs that are in order, which the stable sort only has to merge."""
     runs = np.count_nonzero(times[1:] < times[:-1])
-    return np.sort(times, kind="stable" if runs < _FEW_RUNS else None) if runs else times
+    return np.sort(times, kind="stable" if runs < _FEW_RUNS else None) if runs else np.ascontiguousarray(times)
 
 
 def overlapping_pairs(start: Longs, end: Longs, others: Intervals) -> tuple[Indices, Indices]:

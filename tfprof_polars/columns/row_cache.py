@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tfprof_polars.columns.arrays import slices
 from tfprof_polars.columns.series import positions
+from tfprof_polars.columns.threads import parallel_map
 
 Describer = Callable[[pl.DataFrame], pl.DataFrame]
 
 _MOST_ROWS = 1 << 12  # With more, the query's fixed cost is small beside that of looking them up.
+_SLICE_ROWS = 1 << 15  # Polars gives an expression one thread, so more rows are divided among ours.
 _MOST_BYTES = 1 << 21
 
 
@@ -29,7 +32,8 @@ class RowCache:
 
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
         if frame.height > _MOST_ROWS:
-            return self._describe(frame)
+            parts = parallel_map(lambda rows: self._describe(frame[rows]), slices(frame.height, _SLICE_ROWS))
+            return pl.concat(parts, rechunk=True)
         rows = frame.rows()
         with self._lock:
             if self._bytes > _MOST_BYTES:

@@ -121,6 +121,11 @@ def is_one_of(texts: pl.Series, *values: str) -> Mask:
     return is_true(texts == _single_text(values[0]) if len(values) == 1 else texts.is_in([*map(str, values)]))
 
 
+def distinct_texts(texts: pl.Series) -> set[str]:
+    """Without NULL."""
+    return set((texts if len(texts) < _FEW_ROWS else texts.unique()).to_list()) - {None}
+
+
 def first_alike(frame: pl.DataFrame) -> Indices:
     """For each row, the first that is equal to it."""
     if frame.height < _FEW_ROWS:

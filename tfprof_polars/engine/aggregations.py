@@ -50,10 +50,10 @@ class Aggregation(NamedTuple):
                     pools[table].append(conform(head[0], dtypes_of(table, self.columns)))
                 else:
                     with lazily(chain(head, batches)) as rows:
-                        result = self.aggregate(rows).collect()
+                        result = self.aggregate(rows).collect(engine="in-memory" if len(head) == 1 else "streaming")
                     yield result
                 break
-        yield from (self.aggregate(pl.concat(pool).lazy()).collect() for pool in pools.values())
+        yield from (self.aggregate(pl.concat(pool).lazy()).collect(engine="in-memory") for pool in pools.values())
 
 
 @cache

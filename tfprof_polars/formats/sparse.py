@@ -30,8 +30,7 @@ class Narrowed(NamedTuple):
     distances: Array
 
     @classmethod
-    def of(cls, values: Array) -> Self:
-        least, greatest = int(values.min()), int(values.max())
+    def of(cls, values: Array, least: int, greatest: int) -> Self:
         narrow = np.min_scalar_type(greatest - least)
         distances = values.astype(narrow)  # It wraps around, and so does the subtraction.
         distances -= least % (1 << 8 * narrow.itemsize)
@@ -49,7 +48,12 @@ class Part(NamedTuple):
 
     @classmethod
     def of(cls, events: Indices, values: Array) -> Self:
-        return cls(Narrowed.of(events), Narrowed.of(values.view(np.int64)), values.dtype)
+        bits = values.view(np.int64)
+        return cls(
+            Narrowed.of(events, int(events[0]), int(events[-1])),
+            Narrowed.of(bits, int(bits.min()), int(bits.max())),
+            values.dtype,
+        )
 
 
 def piece_of(events: Indices, values: Array) -> Part | Sparse:

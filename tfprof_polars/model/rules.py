@@ -2,13 +2,13 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from tfprof_polars.deferred import tomllib
 from tfprof_polars.errors import TfprofError
 from tfprof_polars.model.categories import OP_CLASSES, STEP_CATEGORIES
 

@@ -34,8 +34,9 @@ def write_batch(location: str, profiles: Mapping[str, Row], tables: Sequence[str
                 yield batch
 
     def write(names: Sequence[str]) -> None:
-        for table in names:
-            write_parquet(scratch / table, counted(table))
+        """The first short table builds them all, so the others begin only after it."""
+        for some in (names[:1], names[1:]):
+            parallel_map(lambda table: write_parquet(scratch / table, counted(table)), some)
 
     with writing(location), folder.scratch() as scratch:
         short = [table for table in counts if table not in (*LONG_TABLES, LAST_TABLE)]

@@ -1,7 +1,7 @@
 """A column of protobuf messages: the one interface behind which the two decoders stand."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, Self
 
@@ -104,7 +104,7 @@ def to_text(raw: bytes) -> str:
     return raw.decode(errors="replace")
 
 
-def text_series(texts: list[bytes | None]) -> pl.Series:
+def text_series(texts: Sequence[bytes | None]) -> pl.Series:
     try:
         return pl.Series(texts, dtype=pl.Binary).cast(pl.String)
     except (pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):

@@ -31,11 +31,8 @@ class Names:
         text_rows = unset(len(values))
         text_rows[referring] = self._stat_rows.find(planes if is_one_plane else planes[referring], values[referring])
         if len(written):
-            places, is_text = values.take(written), np.zeros(len(stats.texts), np.bool_)
-            text_rows[written], is_text[places] = len(known) + places, True
-            texts = text_series(
-                [raw if flag else None for raw, flag in zip(stats.texts, is_text.tolist(), strict=True)]
-            )
+            text_rows[written] = len(known) + (places := values.take(written))
+            texts = text_series(_only(stats.texts, places) if len(binary) else stats.texts)
             known = pl.concat([known, texts.cast(known.dtype)], rechunk=True)
         payloads = repeated(None, pl.Binary(), len(values))
         if len(binary):
@@ -51,6 +48,12 @@ class Names:
 
     def find_event_types(self, planes: Array, metadata_ids: Longs) -> pl.Series:
         return positions(_KeyIndex(self.event_types, self._plane_count).find(planes, metadata_ids))
+
+
+def _only(texts: list[bytes], places: Longs) -> list[bytes | None]:
+    """The others are no text, and may be long."""
+    wanted = set(places.tolist())
+    return [raw if place in wanted else None for place, raw in enumerate(texts)]
 
 
 def _keyed(entries: Entries) -> pl.DataFrame:

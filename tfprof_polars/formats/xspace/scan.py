@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfprof_polars.columns.arrays import Indices, Longs
-from tfprof_polars.columns.threads import in_background, parallel_map, pop_all, result_of, thread_count
+from tfprof_polars.columns.threads import parallel_map, pop_all, thread_count
 from tfprof_polars.formats.projection import OCCURRENCES, Projection
 from tfprof_polars.formats.sparse import Packed, Part, Sparse, piece_of
 from tfprof_polars.formats.wire import _scanner
@@ -59,8 +59,7 @@ class Scan:
 
     def run(self) -> Found:
         """Complete the columns. Kinds are numbered in the order of the file, whichever thread met them."""
-        helpers = [in_background(self._work) for _ in range(min(thread_count(), len(self._waiting)) - 1)]
-        scanners = [self._work(), *map(result_of, helpers)]
+        scanners = parallel_map(lambda _: self._work(), range(min(thread_count(), len(self._waiting))))
         merger = _scanner.KindMerger()
         own: defaultdict[str, list[Part | Sparse]] = defaultdict(list)
         pieces = []

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tfprof_polars.columns.series import mask_of
 from tfprof_polars.ingest.backends import xla
 from tfprof_polars.ingest.backends.base import Backend
 from tfprof_polars.ingest.timeline.kinds import stat
@@ -17,9 +18,9 @@ class XlaCpu(Backend):
 
     def ops(self, kinds: pl.DataFrame) -> pl.DataFrame:
         """Host events with `hlo_op`, except those that only launch the instruction on an accelerator."""
-        if not kinds[f"stat.{Stat.HLO_OP}"].count():
-            return kinds[["kind"]][:0]
         is_cpu = on(Role.HOST) & stat(Stat.HLO_OP).is_not_null()
+        if not kinds[f"stat.{Stat.HLO_OP}"].count() or not mask_of(kinds, is_cpu).any():
+            return kinds[["kind"]][:0]
         if (kinds["runs"] != Runs.ON_HOST.value).any():
             program = pl.format("{}/{}", stat(Stat.HLO_MODULE).fill_null(""), stat(Stat.PROGRAM_ID).fill_null(0))
             accelerated = kinds.filter(on(Role.STREAM)).select(program).to_series()

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import Array, where
-from tfprof_polars.columns.series import is_one_of, positions, table
+from tfprof_polars.columns.series import distinct_texts, is_one_of, positions, table
 from tfprof_polars.formats.hlo.program import Program
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.formats.wire.messages import DamageError, Messages
@@ -41,7 +41,7 @@ class Modules:
         """
         wanted = np.arange(self.table.height)
         if ids is not None and len(wanted):
-            listed = set(ids.to_list())
+            listed = distinct_texts(ids)
             wanted = np.flatnonzero([one in listed for one in self.table["hlo_module_id"].to_list()])
         if not len(wanted):
             return None

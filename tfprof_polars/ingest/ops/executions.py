@@ -7,7 +7,7 @@ import numpy as np
 from tfprof_polars.columns import _sweeps
 from tfprof_polars.columns.arrays import Indices, Longs, appended, blocks, unset
 from tfprof_polars.columns.gathering import follow, take, tally
-from tfprof_polars.columns.series import first_alike, is_set, is_true
+from tfprof_polars.columns.series import is_set, is_true
 from tfprof_polars.formats.projection import OCCURRENCES
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.timeline import clock
@@ -41,7 +41,7 @@ def count_executions(timeline: Timeline, spans: OpSpans, step: Indices) -> Execu
 
 
 def _first_kernels(timeline: Timeline, spans: OpSpans, rows: Indices, step: Indices) -> Indices:
-    kinds, op_ids, kernel_ids = spans.kinds, spans.op_ids, spans.refined(spans.op_ids, "kernel", "grid", "block")
+    kinds, op_ids, kernel_ids = spans.kinds, spans.op_ids, spans.refined(spans.kernel_ids, "block")
     is_xla = is_set(kinds["instruction"])
     # A graph's kernels share one launch.
     stands_alone = ~(is_xla | is_set(kinds["framework_op"])) | is_true(kinds["runs_alone"])
@@ -64,7 +64,7 @@ def _launch_scopes(timeline: Timeline, spans: OpSpans, rows: Indices, kind: Indi
     """The host's event of the same op around each launch, else the tracer's own range; -1 without either."""
     host_rows = spans.rows_on(Runs.ON_HOST)
     nearest = timeline.nearest(spans.event[host_rows])
-    name = first_alike(spans.kinds["name",])
+    name = spans.name_ids
     scope = np.empty(len(rows), np.int64)
     for block in blocks(len(rows)):
         around = follow(host_rows, follow(nearest, take(spans.launch, rows[block])))

@@ -5,7 +5,7 @@ from functools import cache
 import polars as pl
 
 from tfprof_polars.columns.row_cache import Describer, cached_select
-from tfprof_polars.columns.series import is_one_of, repeated
+from tfprof_polars.columns.series import distinct_texts, is_one_of, repeated
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.ops.class_names import PRODUCTS, TRANSPOSES
 
@@ -15,7 +15,7 @@ _IS_XLA, _ON_TENSOR_CORES = pl.col("instruction").is_not_null(), pl.col("uses_te
 
 def find_inefficiencies(ops: pl.DataFrame) -> pl.Series:
     """For ops with their classes. Each is that of the first condition that it meets."""
-    has_accelerator = any(backend_of(device).is_accelerator for device in set(ops["device"].to_list()) - {None})
+    has_accelerator = any(backend_of(device).is_accelerator for device in distinct_texts(ops["device"]))
     # cuBLAS and cuDNN use these kernels only on GPUs that have no tensor cores.
     is_maxwell = has_accelerator and ops["kernel"].drop_nulls().str.contains("maxwell_", literal=True).any()
     if not (has_accelerator or ops["is_chain"].any() or is_one_of(ops["op_class"], "optimizer").any()):

@@ -17,7 +17,7 @@ def count_openings(spans: OpSpans, rows: Indices) -> Longs:
 
     The op that does is the module's earliest that is in no loop.
     """
-    op, size = take(spans.refined(spans.op_ids, "kernel", "grid"), take(spans.kind, rows)), spans.kinds.height
+    op, size = take(spans.kernel_ids, take(spans.kind, rows)), spans.kinds.height
     counts, earliest = tally(op, size), np.full(size, np.iinfo(np.int64).max)
     np.minimum.at(earliest, op, take(spans.start, rows))
     ops = where(counts > 0)

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import Flags, Indices, Longs, Mask, appended, unset, where
+from tfprof_polars.columns.distinct import first_pairs
 from tfprof_polars.columns.gathering import follow, rows_with, take, tally
 from tfprof_polars.columns.intervals import Intervals, containing
 from tfprof_polars.columns.nesting import nest_any_order
 from tfprof_polars.columns.row_cache import cached_select
-from tfprof_polars.columns.series import first_alike, is_one_of, is_set, mask_of
+from tfprof_polars.columns.series import distinct_texts, first_alike, is_one_of, is_set, mask_of
 from tfprof_polars.columns.threads import both, shared_property
 from tfprof_polars.ingest.backends import backend_of
 from tfprof_polars.ingest.backends.xla import is_control_flow
@@ -39,6 +40,7 @@ class OpSpans:
     flaws: Flags
     launch: Indices
     overruns: Indices  # The events whose end is impossible. They have no duration here.
+    driver_calls: Indices  # The host's events that have a correlation id, whether or not they launched an op.
 
     def has(self, *ways: Runs) -> bool:
         return any(backend_of(device).runs in ways for device in self.devices)
@@ -66,9 +68,19 @@ class OpSpans:
         return first_alike(self.kinds["device", "hlo_module", "hlo_module_id"])
 
     @shared_property
+    def name_ids(self) -> Indices:
+        """For each kind, the first that has its name."""
+        return first_alike(self.kinds["name",])
+
+    @shared_property
     def op_ids(self) -> Indices:
         """For each kind, a number for its op: the first kind of that op."""
-        return self.refined(self.module_ids, "name")
+        return first_pairs(self.module_ids, self.name_ids)
+
+    @shared_property
+    def kernel_ids(self) -> Indices:
+        """Numbers that also tell an op's kernels and their grids apart."""
+        return self.refined(self.op_ids, "kernel", "grid")
 
     def refined(self, ids: Indices, *columns: str) -> Indices:
         """Numbers that also tell apart the kinds that differ in these columns."""
@@ -100,17 +112,20 @@ class OpSpans:
 
 
 def find_op_spans(timeline: Timeline, op_kinds: pl.DataFrame, regions: tuple[Indices, Indices]) -> OpSpans:
-    spans, launches = both(lambda: _without_launches(timeline, op_kinds), lambda: links.find_launches(timeline))
+    calls = links.correlated_on_host(timeline)
+    spans, launches = both(
+        lambda: _without_launches(timeline, op_kinds, calls.events), lambda: links.find_launches(timeline, calls)
+    )
     spans.launch[take(timeline.has_role(Role.STREAM), spans.kind)] = launches  # All events of a stream are ops.
     _extend_to_completion(timeline, spans, regions)
     return spans
 
 
-def _without_launches(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
-    events = _without_wrappers(timeline, op_kinds, timeline.select(is_set(op_kinds["side"])))
+def _without_launches(timeline: Timeline, op_kinds: pl.DataFrame, driver_calls: Indices) -> OpSpans:
+    events = _without_wrappers(timeline, op_kinds, driver_calls)
     kind = take(timeline.kind, events)
     sizes = tally(kind, op_kinds.height)
-    devices = sorted(set(op_kinds["device"].filter(sizes > 0).to_list()), key=lambda device: (len(device), device))
+    devices = sorted(distinct_texts(op_kinds["device"].filter(sizes > 0)), key=lambda device: (len(device), device))
     numbers = unset(op_kinds.height)
     for number, device in enumerate(devices):
         numbers[is_one_of(op_kinds["device"], device)] = number
@@ -137,15 +152,17 @@ def _without_launches(timeline: Timeline, op_kinds: pl.DataFrame) -> OpSpans:
         flaws,
         unset(len(events)),
         events[overruns],
+        driver_calls,
     )
 
 
-def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, events: Indices) -> Indices:
-    """Drop host events that launch kernels, and each EagerExecute whose op has an event of its own inside it."""
-    on_host = timeline.has_role(Role.HOST)
-    if timeline.has(Stat.CORRELATION_ID):
+def _without_wrappers(timeline: Timeline, op_kinds: pl.DataFrame, driver_calls: Indices) -> Indices:
+    """The events of ops, less those that launch kernels, and each EagerExecute whose op has an event inside it."""
+    events, on_host = timeline.select(is_set(op_kinds["side"])), timeline.has_role(Role.HOST)
+    if len(driver_calls):
         places = where(timeline.matches(on_host, events))
-        events = np.delete(events, places[timeline.lookup(Stat.CORRELATION_ID, take(events, places))[1]])
+        own = take(events, places)
+        events = np.delete(events, places[driver_calls.take(np.searchsorted(driver_calls, own), mode="clip") == own])
     is_wrapper = timeline.matches(on_host & timeline.is_named(HostEvent.EAGER_EXECUTE), events)
     if not is_wrapper.any():
         return events

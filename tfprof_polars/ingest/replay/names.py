@@ -103,6 +103,6 @@ class Names:
     @cached_property
     def _host_names(self) -> tuple[Indices, pl.DataFrame]:
         host, kinds = self._trace.host, where(self._trace.timeline.has_role(Role.HOST))
-        cause = host.cause_names(kinds, np.zeros(len(kinds), np.bool_))
+        cause = host.cause_names(kinds)
         names = {"cause": cause, "short": cause.str.replace(_PLACE, ""), "function": host.function_names(kinds)}
         return kinds, pl.DataFrame(names)

@@ -115,8 +115,8 @@ class RecordedSteps:
         row, start, end, launched = of_ops("row", "start", "end", "launched")
         kind, is_recorded = take(spans.kind, row), host.event >= 0
         cause = np.zeros(len(work), np.int32)
-        cause[is_recorded] = self._states.host_causes(host.event[is_recorded])
         source = follow(self._states.source, host.event)
+        cause[is_recorded] = self._states.host_causes(source[is_recorded], self._states.state[host.event[is_recorded]])
         columns = {
             "work": [work, end - start],
             "profiler": [profiler_shares(work, self._profiler_cost(window, events)), np.zeros(len(row), np.int64)],

@@ -18,7 +18,6 @@ from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.host_events import HostEvents
 from tfprof_polars.ingest.steps.periods import Steps, step_windows
 from tfprof_polars.ingest.timeline import clock
-from tfprof_polars.ingest.timeline.links import correlated_on_host
 from tfprof_polars.ingest.timeline.roles import Role, Runs
 from tfprof_polars.ingest.timeline.timeline import Timeline
 from tfprof_polars.model import limits
@@ -147,7 +146,7 @@ class Breakdown:
     def _host_work(self) -> list[Work]:
         """Its events, its launches, and the regions of its pools."""
         timeline, step = self._timeline, self._steps.of_event
-        launches = correlated_on_host(timeline).events if self._spans.has(Runs.ON_STREAMS) else unset(0)
+        launches = self._spans.driver_calls if self._spans.has(Runs.ON_STREAMS) else unset(0)
         events, launches = self._uncovered(self._category, launches)
         launching, computing = (
             np.full_like(self._category, CATEGORY[one]) for one in ("kernel_launch", "host_compute")

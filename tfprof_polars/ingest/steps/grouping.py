@@ -100,7 +100,7 @@ def _stored_groups(timeline: Timeline) -> Groups | None:
         parts = Packed.of(Sparse(events, np.unique_inverse(ids).inverse_indices))
     group = unset(len(timeline))
     for events, ids in parts:
-        group[events] = ids
+        group[events.astype(np.intp)] = ids.astype(np.int32)  # Else NumPy converts them one by one.
     markers = union(
         timeline.select(is_host & is_set(timeline.kinds[f"stat.{Stat.STEP_NAME}"])),
         _find_roots(timeline),

@@ -9,7 +9,7 @@ import polars as pl
 from tfprof_polars.columns.arrays import Indices, Mask
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.columns.row_cache import Describer, cached_select
-from tfprof_polars.columns.series import is_set, positions
+from tfprof_polars.columns.series import is_set, positions, rows_at
 from tfprof_polars.columns.threads import shared_property
 from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.frameworks.base import Framework, HostActivity
@@ -76,10 +76,11 @@ class HostEvents:
         """The user's function that each kind calls, if any."""
         return self._kinds["function"][positions(kinds)]
 
-    def cause_names(self, kinds: Indices, is_launch: Mask) -> pl.Series:
+    def cause_names(self, kinds: Indices, is_launch: Mask | bool = False) -> pl.Series:
         """What to call each kind as a cause. A kind of -1 has no name."""
-        own = self._timeline.kinds.hstack([self._kinds["name"].alias("op_name")])[positions(kinds)]
-        return _name_causes()(own.hstack([pl.Series("is_launch", is_launch)]))["cause"]
+        cases, places = np.unique_inverse(2 * kinds + is_launch)
+        own = rows_at(self._timeline.kinds.hstack([self._kinds["name"].alias("op_name")]), cases >> 1)
+        return _name_causes()(own.hstack([pl.Series("is_launch", cases & 1 == 1)]))["cause"][positions(places)]
 
     def calls_around(self, events: Indices) -> Indices:
         """The outermost call of one of the user's functions that each event lies in; -1 if there is none."""

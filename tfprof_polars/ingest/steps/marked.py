@@ -7,7 +7,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Array, Indices, Longs, Mask, appended, union, unset, where
 from tfprof_polars.columns.distinct import distinct_rows
-from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.gathering import follow, take, tally
 from tfprof_polars.columns.intervals import Intervals
 from tfprof_polars.columns.series import coalesce, is_one_of, is_set, positions, repeated, table
 from tfprof_polars.ingest.ops.spans import OpSpans
@@ -119,7 +119,7 @@ def _name_steps(timeline: Timeline, on_host: Indices, on_device: Indices) -> pl.
 def _is_short_of_ops(spans: OpSpans, step: Indices, kinds: pl.Series, has_host: Mask) -> Mask:
     """A last step with under half the ops of its kind was cut, and so was such a first one that has no host marker."""
     rows = spans.rows_on(Runs.ON_STREAMS, Runs.ON_CORE)
-    ops = np.bincount(take(step, take(spans.event, rows)) + 1, minlength=len(kinds) + 1)[1:]
+    ops = tally(take(step, take(spans.event, rows)) + 1, len(kinds) + 1)[1:]
     is_short = np.zeros(len(kinds), np.bool_)
     for place in (-1,) if has_host[0] else (0, -1):
         is_short[place] = ops.any() and 2 * ops[place] < np.median(ops[is_one_of(kinds, kinds[place])])

@@ -169,9 +169,7 @@ def find_aftermath(timeline: Timeline, host: HostEvents, steps: pl.DataFrame) ->
     if excess <= max(mean, _NOTABLE_AFTERMATH * total):
         return None
     longest = work[[(timeline.end(work) - np.maximum(timeline.start[work], since)).argmax()]]
-    return Aftermath(
-        int(excess), host.cause_names(timeline.kind[longest], np.zeros(1, np.bool_))[0] or "events without a name"
-    )
+    return Aftermath(int(excess), host.cause_names(timeline.kind[longest])[0] or "events without a name")
 
 
 def back_to_back(steps: pl.DataFrame) -> pl.DataFrame:

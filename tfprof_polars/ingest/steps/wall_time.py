@@ -106,7 +106,7 @@ class Attribution(NamedTuple):
     counted: Indices  # The host's events that can win some.
     state: Flags  # For each event, the HostActivity that its time counts as.
     source: Indices  # For each event, the one that names its cause.
-    host_causes: Callable[[Indices], Indices]  # The numbers of the causes of some counted events.
+    host_causes: Callable[[Indices, Flags], Indices]  # The numbers of counted events' causes, by source and state.
     op_causes: Indices  # That number for each kind of op.
 
 
@@ -306,7 +306,7 @@ def _gaps_in_programs(timeline: Timeline, causes: Causes) -> Claims:
 
 def _host_states(
     timeline: Timeline, spans: OpSpans, host: HostEvents, step: Indices | None, causes: Causes
-) -> tuple[Indices, Flags, Indices, Callable[[Indices], Indices]]:
+) -> tuple[Indices, Flags, Indices, Callable[[Indices, Flags], Indices]]:
     """The host's part of an Attribution."""
     own = _own_activities(timeline, spans, host)
     state, source = np.empty(len(timeline), np.uint8), np.empty(len(timeline), np.int32)
@@ -315,13 +315,16 @@ def _host_states(
         lambda: _overlays.inherit_states(timeline.parent, own, _transitions(), state, source),
     )
 
-    def keys(events: Indices) -> Indices:
-        return take(timeline.kind, take(source, events)) * np.int32(_ACTIVITIES) + take(state, events)
+    def keys(sources: Indices, states: Flags) -> Indices:
+        return take(timeline.kind, sources) * np.int32(_ACTIVITIES) + states
+
+    def mark_used(rows: slice) -> None:
+        is_used.put(keys(take(source, counted[rows]), take(state, counted[rows])), True)
 
     is_used = np.zeros(timeline.kinds.height * _ACTIVITIES, np.bool_)
-    parallel_map(lambda rows: is_used.put(keys(counted[rows]), True), blocks(len(counted)))
+    parallel_map(mark_used, blocks(len(counted)))
     label = _numbered(is_used, partial(_add_host_causes, host, causes))
-    return counted, state, source, lambda events: take(label, keys(events))
+    return counted, state, source, lambda sources, states: take(label, keys(sources, states))
 
 
 def _host_events(timeline: Timeline, attribution: Attribution) -> IntervalSource:
@@ -334,7 +337,8 @@ def _host_events(timeline: Timeline, attribution: Attribution) -> IntervalSource
         if not activity.all():
             kept = where(activity > 0)
             start, end, activity, owner = (take(column, kept) for column in (start, end, activity, owner))
-        return Claims(start, end, take(ranks, activity), take(timeline.start, take(source, owner)), causes(owner))
+        named = take(source, owner)
+        return Claims(start, end, take(ranks, activity), take(timeline.start, named), causes(named, activity))
 
     return IntervalSource(counted, timeline.start, timeline.duration, claims)
 

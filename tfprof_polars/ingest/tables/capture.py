@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import where
-from tfprof_polars.columns.series import is_one_of, positions
-from tfprof_polars.columns.threads import parallel_map
+from tfprof_polars.columns.series import distinct_texts, is_one_of, positions
 from tfprof_polars.ingest.backends import backend_of, backends
 from tfprof_polars.ingest.frameworks import frameworks
 from tfprof_polars.ingest.frameworks.base import HostActivity
 from tfprof_polars.ingest.profile import Request
 from tfprof_polars.ingest.tables import Builder
-from tfprof_polars.ingest.timeline import clock
-from tfprof_polars.ingest.timeline.timeline import Timeline
-from tfprof_polars.ingest.trace import Trace, batch_slices
+from tfprof_polars.ingest.trace import Trace
 
 _FRAMEWORKS = ("jax", "jaxlib", "tensorflow", "tf", "libtpu")
 
@@ -30,7 +26,7 @@ def _profiles(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
     yield pl.DataFrame(
         {
             "started_at": pl.Series([timeline.started_at], dtype=pl.Datetime("us")),
-            "duration_ps": [_duration(timeline)],
+            "duration_ps": [timeline.length],
             "device_type": [next(filter(None, models), None)],
             "device_count": [sum(owner.is_accelerator and not owner.is_helper for owner in owners)],
             "framework_versions": [", ".join(versions) or None],
@@ -48,9 +44,7 @@ def _profiles(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
 
 def _features(trace: Trace) -> list[str]:
     host = trace.host
-    names = set(trace.timeline.kinds["name"][positions(where(host.activity != HostActivity.NOTHING))].to_list()) - {
-        None
-    }
+    names = distinct_texts(trace.timeline.kinds["name"][positions(where(host.activity != HostActivity.NOTHING))])
     found = {"loader"} if (host.activity == HostActivity.INPUT).any() else set()
     for framework in frameworks():
         if framework.name and is_one_of(trace.spans.kinds["framework"], framework.name).any():
@@ -61,15 +55,6 @@ def _features(trace: Trace) -> list[str]:
 def _of_job(trace: Trace, name: str) -> int | None:
     """A file that merges several ranks is none of them."""
     return None if trace.timeline.has_ranks else next(iter(trace.layout.plane_stat(name)), None)
-
-
-def _duration(timeline: Timeline) -> int | None:
-    start, duration = timeline.start, timeline.duration
-    if not timeline.are_all_placed:
-        is_placed = timeline.flaws & clock.NO_START == 0
-        start, duration = start[is_placed], duration[is_placed]
-    spans = parallel_map(lambda at: (start[at].min(), (start[at] + duration[at]).max()), batch_slices(len(start)))
-    return int(np.max(spans)) - int(np.min(spans)) if spans else None
 
 
 BUILDERS: dict[str, Builder] = {"profiles": _profiles}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tfprof_polars.columns.series import is_set
+from tfprof_polars.columns.series import distinct_texts, is_set
 from tfprof_polars.formats.recording import Recording
 from tfprof_polars.ingest.backends import backend_of, backends
 from tfprof_polars.ingest.frameworks import remedy
@@ -61,7 +61,7 @@ def _of_file(recording: Recording, timeline: Timeline, type_stats: pl.DataFrame)
         yield Diagnostic("missing_metadata", "warning", f"Events without metadata: {nameless:,}. Their name is NULL.")
     if not len(timeline):
         yield Diagnostic("no_events", "warning", "The capture holds no events; nothing ran while it was recording.")
-    used = set(timeline.kinds["device"].to_list())
+    used = distinct_texts(timeline.kinds["device"])
     for backend in backends():
         devices = [device for device in timeline.planes["device"].to_list() if device and backend_of(device) is backend]
         if backend.silence_hint and (idle := [device for device in devices if device not in used]):

@@ -34,7 +34,7 @@ def _host_calls(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
         caller = _around(trace, events, partial(timeline.matches, is_users))
         caller[np.isin(caller, host.markers)] = -1
         kinds = follow(timeline.kind, appended(events, caller))
-        names = host.cause_names(kinds, np.zeros(len(kinds), np.bool_))
+        names = host.cause_names(kinds)
         calls = table(step_id=step, name=names[: len(events)], caller=names[len(events) :])
         times = table(time_ps=timeline.duration[events], idle_ps=nullable(_idle_time(trace, kind, events)))
         yield (

@@ -64,13 +64,13 @@ def correlated_on_host(timeline: Timeline) -> Sparse:
     return timeline.sparse(Stat.CORRELATION_ID, timeline.has_role(Role.HOST))
 
 
-def find_launches(timeline: Timeline) -> Indices:
-    """The host event with the same correlation id as each event of a stream; -1 if there is none."""
+def find_launches(timeline: Timeline, on_host: Sparse) -> Indices:
+    """The event of `correlated_on_host` with the same correlation id as each event of a stream; -1 if there is none."""
     device_events = timeline.select(timeline.has_role(Role.STREAM))
     if not len(device_events):
         return device_events
     wanted, is_known = timeline.lookup(Stat.CORRELATION_ID, device_events)
-    launches = keyed(*correlated_on_host(timeline))
+    launches = keyed(*on_host)
     return np.where(
         is_known, follow(launches.events, _match_in_ranks(timeline, launches, keyed(device_events, wanted))[1]), -1
     )

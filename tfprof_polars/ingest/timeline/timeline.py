@@ -63,6 +63,16 @@ class Timeline:
     def parent(self) -> Indices:
         return find_parents(self.line, self.start, self.duration, self.flaws)
 
+    @shared_property
+    def length(self) -> int | None:
+        """From the first start to the last end. None if no event has a start."""
+        start, duration = self.start, self.duration
+        if not self.are_all_placed:
+            is_placed = self.flaws & clock.NO_START == 0
+            start, duration = start[is_placed], duration[is_placed]
+        spans = parallel_map(lambda at: (start[at].min(), (start[at] + duration[at]).max()), blocks(len(start)))
+        return int(np.max(spans)) - int(np.min(spans)) if spans else None
+
     def nested_without(self, events: Indices) -> Self:
         """The same timeline, in which these events hold nothing and so cut no other event short."""
         if not len(events):

@@ -162,7 +162,7 @@ def _add_contexts(timeline: Timeline) -> None:
     its op's shapes mislead.
     """
     ops, work = timeline.select(names.IS_OP | names.IS_HOST_COLLECTIVE), timeline.select(on(Role.STREAM))
-    launches = links.find_launches(timeline)
+    launches = links.find_launches(timeline, links.correlated_on_host(timeline))
     launchers = _launching_ops(timeline, work, launches)
     # A launch that lies inside nothing was recorded under another thread id than its op.
     sites = np.where(follow(timeline.parent, launches) >= 0, launches, launchers)
