@@ -50,16 +50,17 @@ class Overview:
 
 def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("_device_use")
-    advice, wall_time, inputs, ops, throughput, communication = all_of(
+    advice, (wall_time, verdicts), runs, ops, throughput, communication = all_of(
         lambda: by_gain(engine.table("advice")),
-        lambda: gather_wall_time(engine),
-        lambda: engine.table("input_analysis"),
+        lambda: _judged_wall_time(engine, captures),
+        lambda: _runs(engine, captures, devices),
         lambda: _top_ops(engine),
         lambda: run_throughput(engine, peak_teraflops, has_flops=engine.query(_HAS_FLOPS).item()),
         lambda: engine.query(_COMMUNICATION),
     )
-    runs = _with_tokens(_runs(engine, captures, devices, engine.table("run_step_summary"), inputs), wall_time)
-    runs = with_verdicts(runs, wall_time).join(throughput, on="run", how="left", maintain_order="left")
+    runs = _with_tokens(runs, wall_time)
+    for part in (verdicts, throughput):
+        runs = runs.join(part, on="run", how="left", maintain_order="left")
     diagnostics = engine.table("diagnostics")
     return Overview(
         runs=_with_warnings(runs, wall_time.stragglers, advice, diagnostics),
@@ -72,6 +73,11 @@ def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
             pl.col("severity").replace_strict({"error": 0, "warning": 1}, default=2), maintain_order=True
         ),
     )
+
+
+def _judged_wall_time(engine: Engine, captures: pl.DataFrame) -> tuple[WallTime, pl.DataFrame]:
+    wall_time = gather_wall_time(engine)
+    return wall_time, with_verdicts(captures.select("run").unique(), wall_time)
 
 
 def _top_ops(engine: Engine) -> pl.DataFrame:
@@ -103,9 +109,8 @@ def _with_tokens(runs: pl.DataFrame, wall_time: WallTime) -> pl.DataFrame:
     return runs.join(served, on="run", how="left", maintain_order="left")
 
 
-def _runs(
-    engine: Engine, captures: pl.DataFrame, devices: pl.DataFrame, steps: pl.DataFrame, inputs: pl.DataFrame
-) -> pl.DataFrame:
+def _runs(engine: Engine, captures: pl.DataFrame, devices: pl.DataFrame) -> pl.DataFrame:
+    inputs, steps = engine.table("input_analysis"), engine.table("run_step_summary")
     facts = captures.group_by("run").agg(
         pl.col("started_at").min(),
         pl.col("device_type", "framework_versions", "duration_ps", "is_salvaged").max(),

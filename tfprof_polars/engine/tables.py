@@ -94,26 +94,26 @@ def schema_of(name: str, columns: Collection[str] | None = None) -> pl.Schema:
 
 
 def _tables(profiles: Sequence[Profile], needs: Needs, selection: Selection, packs: bool) -> list[Tables]:
-    def chunks(name: str, frames: Iterable[pl.DataFrame]) -> list[Chunk]:
-        known = Identity._fields if name == "profiles" else PROFILE
-        own = (
-            Chunk(rows.height, rows[[one for one in rows.columns if one not in known] or rows.columns])
-            for rows in frames
-            if rows.height
-        )
+    def own_columns(name: str) -> list[str]:
+        known, columns = Identity._fields if name == "profiles" else PROFILE, schema_of(name, needs[name]).names()
+        return [one for one in columns if one not in known] or columns
+
+    def chunks(frames: Iterable[pl.DataFrame]) -> list[Chunk]:
+        own = (Chunk(rows.height, rows) for rows in frames if rows.height)
         return [chunk.packed() if packs else chunk for chunk in own]
 
     def of_each(name: str) -> list[list[Chunk]]:
+        columns = own_columns(name)
         if name not in TWINS:
-            return [chunks(name, profile.batches(name, needs[name], selection)) for profile in profiles]
+            return [chunks(profile.batches(name, columns, selection)) for profile in profiles]
         if len(profiles) == 1:
-            return [chunks(name, TWINS[name].of(profiles, selection))]
+            return [chunks(rows[columns] for rows in TWINS[name].of(profiles, selection))]
         by_profile = {
-            key: rows
+            key: [rows[columns]]
             for frame in TWINS[name].of(profiles, selection)
             for (key,), rows in frame.partition_by("profile_id", as_dict=True).items()
         }
-        return [chunks(name, [by_profile.get(one.identity.profile_id, pl.DataFrame())]) for one in profiles]
+        return [chunks(by_profile.get(one.identity.profile_id, ())) for one in profiles]
 
     # What sorts all ops takes the most memory. It runs alone, before the others have left columns in the profile.
     built = {name: of_each(name) for name in needs if name == "device_utilization"}

@@ -86,6 +86,7 @@ def names_in(sql: str) -> list[str]:
 def warm_up() -> None:
     """Start DuckDB and read sql/, which the first query would otherwise wait for."""
     names_in("FROM profiles")
+    views()
 
 
 def tables_behind(names: Iterable[str], supplied: Collection[str]) -> dict[str, set[str] | None]:

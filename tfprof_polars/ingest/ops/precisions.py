@@ -7,7 +7,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Array, Indices, unset, where
 from tfprof_polars.columns.distinct import distinct_rows
-from tfprof_polars.columns.series import first_alike, is_one_of, is_set, mask_of, positions, repeated
+from tfprof_polars.columns.series import filled, first_alike, is_one_of, is_set, mask_of, positions, repeated
 from tfprof_polars.ingest.backends import backend_of, xla
 from tfprof_polars.ingest.backends.peaks import Peaks
 from tfprof_polars.ingest.ops.rows import OpRows
@@ -72,8 +72,11 @@ def diagnose_rates(ops: OpRows, peaks: Mapping[str, Peaks]) -> Iterator[Diagnost
     spans, kinds = ops.spans, ops.spans.kinds
     if not any(one.teraflops or one.gigabytes for one in peaks.values()) or not kinds["flops"].count():
         return
-    time = np.bincount(spans.kind, spans.duration, kinds.height)
-    count = np.bincount(spans.kind, ops.executions.occurrences * (spans.flaws == 0), kinds.height)
+    sound = ops.sums(where(spans.flaws == 0)) if spans.flaws.any() else ops.all_sums
+    time, count = (
+        np.bincount(sums["kind"].to_numpy(), filled(sums[name], 0), kinds.height)
+        for sums, name in ((ops.all_sums, "duration_ps"), (sound, "occurrences"))
+    )
     teraflops, gigabytes = np.full((2, kinds.height), np.nan)
     for device, own in peaks.items():
         here = is_one_of(kinds["device"], device)

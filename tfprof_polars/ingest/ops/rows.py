@@ -92,7 +92,7 @@ class OpRows:
         )
 
     def sums(self, rows: slice | Indices) -> pl.DataFrame:
-        """The rows of sql/_op_sums.sql, with one for each kind and line."""
+        """The rows of sql/_op_sums.sql, with one for each `kind` and line."""
         spans, executions = self.spans, self.executions
         variant = take(self._timeline.line, spans.event[rows]) * 2 + self._is_eager[rows]
         times = spans.start[rows], spans.duration[rows], spans.own_time[rows]
@@ -103,8 +103,10 @@ class OpRows:
         is_placed, is_measured = sums["start_ps"] <= sums["last_start_ps"], sums.pop("measured") > 0
         known = dict.fromkeys(["start_ps", "last_start_ps", "end_ps"], is_placed)
         known |= dict.fromkeys(["duration_ps", "self_ps"], is_measured)
-        described = rows_at(spans.kinds[[*_DESCRIPTIVE, *_COSTS]], spans.kind[rows][first[:count]])
+        kind = spans.kind[rows][first[:count]]
+        described = rows_at(spans.kinds[[*_DESCRIPTIVE, *_COSTS]], kind)
         numbers = table(
+            kind=kind,
             line_id=variant[first[:count]] // 2,
             is_eager=variant[first[:count]] % 2 == 1,
             **{name: nullable(values, known.get(name)) for name, values in sums.items()},

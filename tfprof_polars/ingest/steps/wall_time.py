@@ -37,6 +37,7 @@ from tfprof_polars.columns.series import (
     positions,
     repeated,
     table,
+    without_empty,
 )
 from tfprof_polars.columns.threads import both, parallel_map, shared_property
 from tfprof_polars.ingest.backends import backend_of
@@ -163,18 +164,15 @@ class WallTime:
 
     def sums(self, step_kinds: pl.Series, step_ids: range | None) -> Iterator[pl.DataFrame]:
         """The rows of sql/_wall_sums.sql, for these steps or for all."""
-        numbers: dict[str, int] = {}
-        kind = np.array([numbers.setdefault(name or "step", len(numbers)) for name in step_kinds], np.int32)
-        kind = appended(kind, np.int32(NONE))  # For time outside steps.
+        names = choose(is_set(without_empty(step_kinds)), step_kinds, "step")
+        kind = appended(first_alike(names.to_frame()), np.int32(NONE))  # The last is for time outside steps.
         for device, stretches in self._sums.items():
             parts = []
             for step, label, time in stretches:
                 rows = rows_within(step, step_ids)
                 parts.append(sum_by(take(kind, step[rows]), label[rows], time[rows]))
             kinds, labels, times = sum_by(*map(np.concatenate, zip(*parts, strict=True)))
-            yield self._described(
-                labels, device, kind=pl.Series([*numbers], dtype=pl.String)[positions(kinds)], time_ps=times
-            )
+            yield self._described(labels, device, kind=names[positions(kinds)], time_ps=times)
 
     def spans(self, during: Sequence[tuple[int, int]] = ()) -> Iterator[pl.DataFrame]:
         """The table `wall_spans`, or at least its rows during these times."""
