@@ -26,7 +26,7 @@ class Processes(Executor):
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
-        self._pool = self._start()
+        self._pool, self._running = self._start(), set[Future[Any]]()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
         try:
@@ -34,11 +34,12 @@ class Processes(Executor):
         except BrokenExecutor:  # A dead worker breaks its whole pool.
             self._pool = self._start()
             future = self._pool.submit(function, *arguments, **keywords)
+        self._running = {future, *(one for one in self._running if not one.done())}
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Whatever still runs is work that nothing has counted yet, which is safe to kill."""
-        self._pool.shutdown(kill_workers=True)
+        """What still runs is work that nothing has counted yet, which is safe to kill. Only that is waited for."""
+        self._pool.shutdown(wait=not all(one.done() for one in self._running), kill_workers=True)
 
     def _start(self) -> Any:
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")  # Loky renews a worker that has grown.

@@ -62,7 +62,7 @@ _LOST_TO = pl.DataFrame(
     [LOST_TO.get(one, LOST_TO[HostActivity.WAIT]) for one in HostActivity], ["category", "origin"], orient="row"
 )
 _CAUSE = ["category", "cause", "origin"]
-_STRETCH_ROWS = 1 << 15
+_STRETCH_ROWS = 1 << 17
 _MOST_STRETCHES = 256  # A long span is in every stretch, so this keeps the work linear.
 _BATCH_ROWS = 1 << 18
 
