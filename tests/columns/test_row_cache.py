@@ -22,3 +22,10 @@ def test_only_unseen_rows_are_worked_out_and_memory_is_bounded():
     for names in (["a", "b", "a"], ["b", "a"], ["c", "a"], ["d" * 50_000_000], ["a"]):
         assert describe(pl.DataFrame({"name": names}))["name"].to_list() == names
     assert asked == [["a", "b"], ["c"], ["d"], ["a"]]
+
+
+def test_many_rows_are_described_in_slices_and_keep_their_order():
+    heights = []
+    describe = RowCache(lambda frame: heights.append(frame.height) or frame.select(pl.col("size") * 2))
+    assert describe(pl.DataFrame({"size": range(100_000)}))["size"].to_list() == list(range(0, 200_000, 2))
+    assert sum(heights) == 100_000 > max(heights)

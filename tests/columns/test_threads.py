@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -93,3 +95,20 @@ def test_two_threads_that_ask_for_a_shared_property_work_it_out_once():
     first, second = parallel_map(lambda _: slow.value, range(2))
     assert first is second
     assert calls == [1]
+
+
+def test_ctrl_c_ends_the_wait_for_a_lock():
+    program = """
+import os, signal, threading
+import polars
+from tfprof_polars.columns.threads import holding
+lock = threading.RLock()
+holder = threading.Thread(target=lock.acquire)
+holder.start()
+holder.join()
+threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+with holding(lock):
+    pass
+"""
+    ended = subprocess.run([sys.executable, "-P", "-c", program], capture_output=True, timeout=60, check=False)
+    assert b"KeyboardInterrupt" in ended.stderr

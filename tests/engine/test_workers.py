@@ -14,6 +14,7 @@ from builder import rows, training
 
 import tfprof_polars as tp
 from tfprof_polars.engine import workers as pool
+from tfprof_polars.engine.processes import Processes
 from tfprof_polars.model.layout import PENDING
 
 PROFILES = 48
@@ -114,3 +115,30 @@ def test_no_more_large_profiles_are_read_at_once_than_fit_into_memory(monkeypatc
     monkeypatch.setattr(pool, "memory_budget", lambda: free * 10**9)
     assert len(list(pool.Workers(jobs=3).map(work, range(6), lambda _: 15 * 10**8, lambda _: 0))) == 6
     assert max(counts) == at_once
+
+
+def test_a_worker_that_still_runs_is_gone_once_its_pool_is_closed(tmp_path):
+    def work():
+        (tmp_path / "begun").touch()
+        time.sleep(600)
+
+    with Processes(1) as processes:
+        worker = psutil.Process(processes.submit(os.getpid).result())
+        processes.submit(work)
+        wait_until((tmp_path / "begun").exists)
+    assert is_gone(worker)
+
+
+def test_a_command_that_leaves_at_once_has_written_everything_and_left_nothing(tmp_path):
+    training([10] * 3).write(tmp_path / "h.xplane.pb")
+    (scratch := tmp_path / "scratch").mkdir()
+    copy = "ATTACH 'own.duckdb'; CREATE TABLE own.steps AS FROM steps; FROM range(20000)"
+    ended = subprocess.run(
+        [sys.executable, "-P", "-m", "tfprof_polars", "sql", "h.xplane.pb", "--format", "csv", "-c", copy],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        capture_output=True,
+        check=True,
+    )
+    assert ended.stdout.split()[1:] == [b"%d" % number for number in range(20000)]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["h.xplane.pb", "own.duckdb", "scratch"]

@@ -6,7 +6,6 @@ import polars as pl
 
 from tfprof_polars.analyses.throughput import run_throughput
 from tfprof_polars.analyses.wall_time import WallTime, gather_wall_time, with_verdicts
-from tfprof_polars.columns.threads import all_of
 from tfprof_polars.engine.engine import Engine
 from tfprof_polars.ingest.frameworks import server_names
 
@@ -50,8 +49,8 @@ class Overview:
 
 def summarize(engine: Engine, peak_teraflops: float | None = None) -> Overview:
     captures, devices = engine.table("profiles"), engine.table("_device_use")
-    advice, (wall_time, verdicts), runs, ops, throughput, communication = all_of(
-        lambda: by_gain(engine.table("advice")),
+    advice, (wall_time, verdicts), runs, ops, throughput, communication = engine.at_once(
+        lambda: by_gain(engine.table("advice")),  # It takes longest.
         lambda: _judged_wall_time(engine, captures),
         lambda: _runs(engine, captures, devices),
         lambda: _top_ops(engine),

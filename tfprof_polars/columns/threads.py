@@ -91,13 +91,8 @@ def _helpers(count: int) -> ThreadPoolExecutor:
 
 def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
     """Two pieces of work that do not depend on each other."""
-    results = all_of(first, second)
+    results: list[Any] = parallel_map(lambda work: work(), [first, second])
     return results[0], results[1]
-
-
-def all_of(*works: Callable[[], Any]) -> list[Any]:
-    """The results of work that does not depend on each other. It is begun in this order."""
-    return parallel_map(lambda work: work(), works)
 
 
 def in_shares(work: Callable[[slice], Result], count: int) -> list[Result]:
@@ -125,6 +120,7 @@ class shared_property(Generic[Result]):
 
 @contextmanager
 def holding(lock: RLock) -> Iterator[None]:
+    """`with lock`, for a wait that Ctrl-C can end."""
     while not lock.acquire(timeout=_POLL_SECONDS):
         pass
     try:

@@ -4,9 +4,11 @@ import threading
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
+from tfprof_polars.columns.threads import parallel_map
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.damage import damage_failures
 from tfprof_polars.engine.files import Files
@@ -76,6 +78,13 @@ class Engine:
     def narrows_steps(self) -> bool:
         selections = (*(one.reading.selection for one in self.files), *(one.selection for one in self.stored))
         return any(selection.steps is not None for selection in selections)
+
+    def at_once(self, *questions: Callable[[], Any]) -> list[Any]:
+        """Their answers. They are begun in this order, and each runs its queries on a connection of its own.
+
+        An export has its summaries stored and leaves nothing to gain, so with one they take turns.
+        """
+        return [ask() for ask in questions] if self.stored else parallel_map(lambda ask: ask(), questions)
 
     def of_runs(self, runs: Collection[str]) -> "Engine":
         """It does not say again what this one has said."""

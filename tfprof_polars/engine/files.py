@@ -250,8 +250,9 @@ class Files:
         if not entry.tables:
             self.failures += built.failures
         if self._cache and entry.capture and built.short and not built.failures:
-            packed = parallel_map(lambda own: [tuple(chunk.packed()) for chunk in own], [*built.short.values()])
-            self._cache.put(entry.capture, dict(zip(built.short, packed, strict=True)))
+            packed = iter(parallel_map(Chunk.packed, [chunk for own in built.short.values() for chunk in own]))
+            tables = {name: [tuple(next(packed)) for _ in own] for name, own in built.short.items()}
+            self._cache.put(entry.capture, tables)
         entry.tables |= built.short
         long = {name: list(map(self._spooled, chunks)) for name, chunks in built.others.items() if is_long(name)}
         entry.columns |= {name: schema_of(name, needs[name]).names() for name in long}

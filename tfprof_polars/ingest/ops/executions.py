@@ -25,7 +25,10 @@ def count_executions(timeline: Timeline, spans: OpSpans, step: Indices) -> Execu
     rows = spans.placed(spans.rows_on(Runs.ON_STREAMS))
     # This takes the most memory, so it comes before the columns are made.
     first = _first_kernels(timeline, spans, rows, step) if len(rows) else rows
-    count, least = timeline.ints(OCCURRENCES, spans.event, 1), spans.duration.copy()
+    count = timeline.ints(OCCURRENCES, spans.event, 1)
+    if not (len(rows) or spans.flaws.any() or timeline.has(OCCURRENCES) or timeline.has(Stat.MIN_DURATION_PS)):
+        return Executions(count, spans.duration)  # Each row is one execution.
+    least = spans.duration.copy()
     np.maximum(count, 1, out=count)
     least[(count > 1) | (spans.flaws & clock.NO_DURATION != 0)] = -1
     if timeline.has(Stat.MIN_DURATION_PS):

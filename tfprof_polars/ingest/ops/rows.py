@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns import _sweeps
-from tfprof_polars.columns.arrays import Array, Indices, Mask, unset
-from tfprof_polars.columns.gathering import follow, take
+from tfprof_polars.columns.arrays import Array, Indices, Mask, appended, unset
+from tfprof_polars.columns.gathering import take
 from tfprof_polars.columns.series import (
     as_codes,
     filled,
@@ -140,11 +140,6 @@ class OpRows:
         return allocated_by_ops(self._timeline, self.spans)
 
     @shared_property
-    def _on_host(self) -> Indices:
-        """The host event that stands for each row: its launch, if it has one."""
-        return np.where(self.spans.launch >= 0, self.spans.launch, self.spans.event)
-
-    @shared_property
     def _is_eager(self) -> Mask:
         """As the file says; else whether the nearest EagerExecute around it runs an op rather than a function."""
         timeline, spans = self._timeline, self.spans
@@ -153,7 +148,8 @@ class OpRows:
         is_eager_op = is_call & (filled(timeline.kinds[f"stat.{Stat.IS_FUNC}"], 1) == 0)
         if is_eager_op.any():
             calls = timeline.select(is_call)
-            around = follow(calls, timeline.nearest(calls)[self._on_host])
+            on_host = np.where(spans.launch >= 0, spans.launch, spans.event)  # A kernel's launch stands for it.
+            runs_op = appended(timeline.matches(is_eager_op, calls), False)  # The last entry is for no call.
             may_be_eager = spans.kinds_where(pl.col("instruction").is_null() & pl.col("op_type").ne_missing("Dataset"))
-            is_eager |= (around >= 0) & is_eager_op[timeline.kind[around]] & may_be_eager[spans.kind]
+            is_eager |= take(runs_op, take(timeline.nearest(calls), on_host)) & take(may_be_eager, spans.kind)
         return is_eager

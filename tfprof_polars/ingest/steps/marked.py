@@ -10,6 +10,7 @@ from tfprof_polars.columns.distinct import distinct_rows
 from tfprof_polars.columns.gathering import follow, take, tally
 from tfprof_polars.columns.intervals import Intervals
 from tfprof_polars.columns.series import coalesce, is_one_of, is_set, positions, repeated, table
+from tfprof_polars.columns.threads import both
 from tfprof_polars.ingest.ops.spans import OpSpans
 from tfprof_polars.ingest.steps.grouping import Groups
 from tfprof_polars.ingest.steps.host_events import HostEvents
@@ -57,7 +58,9 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups, host: HostE
         return None
     group, markers, is_core = groups.of_event, groups.host_markers, spans.has(Runs.ON_CORE)
     on_host = _Spans(group[markers], markers, timeline.start[markers], timeline.end(markers))
-    on_devices = _device_spans(timeline, spans, group)
+    on_devices, has_work = both(
+        lambda: _device_spans(timeline, spans, group), lambda: _has_work(timeline, spans, groups)
+    )
     if not len(ids := union(on_host.group, on_devices.group)):
         return None
     own, row = on_host.at(on_host.longest(ids)), on_devices.longest(ids)
@@ -65,7 +68,7 @@ def marked_steps(timeline: Timeline, spans: OpSpans, groups: Groups, host: HostE
     # A step's span is its marker's if that holds its work on a GPU, and else that of the work.
     is_host_span = ~has_device | (has_host & (own.start <= device.start) & (own.end >= device.end) & (not is_core))
     start, end = np.where(is_host_span, own.start, device.start), np.where(is_host_span, own.end, device.end)
-    kept = where((end > start) & _has_work(timeline, spans, groups)[ids])
+    kept = where((end > start) & has_work[ids])
     if not len(kept):
         return None
     left_out, kept = np.count_nonzero(end > start) - len(kept), kept[np.argsort(start[kept], kind="stable")]
