@@ -111,7 +111,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # 7%. Its threads spin as NumPy loads, and we never use them.
     gc.set_threshold(1_000_000)  # 5%. Importing makes many objects, and profiles form no cycles.
     codes: list[int] = []
-    atexit.register(_leave_at_once, codes)  # 12%. It is our first handler, so it runs last.
+    atexit.register(_leave_at_once, codes)  # 17%. It is our first handler, so it runs last.
     codes.append(run())
     sys.exit(codes[0])
 
