@@ -129,6 +129,23 @@ def holding(lock: RLock) -> Iterator[None]:
         lock.release()
 
 
+def interruptibly(work: Callable[[], Result], interrupt: Callable[[], None]) -> Result:
+    """Run native work on another thread, since Python sees Ctrl-C only between its own instructions.
+
+    `interrupt` ends it after Ctrl-C, or after an error in a `parallel_map` around this call.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            future = pool.submit(work)
+            while not wait([future], _POLL_SECONDS).done:
+                if any(_errors_around.get()):
+                    raise CancelledError
+        except BaseException:
+            interrupt()
+            raise
+    return future.result()
+
+
 def finished(futures: Collection[Future[Result]]) -> set[Future[Result]]:
     """Those that are done, once any is."""
     while not (done := wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done):

@@ -80,7 +80,7 @@ class Engine:
         return any(selection.steps is not None for selection in selections)
 
     def at_once(self, *questions: Callable[[], Any]) -> list[Any]:
-        """Their answers. They are begun in this order, and each runs its queries on a connection of its own.
+        """Ask these in parallel, beginning in this order, and return their answers.
 
         An export has its summaries stored and leaves nothing to gain, so with one they take turns.
         """

@@ -38,7 +38,7 @@ class Processes(Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """What still runs is work that nothing has counted yet, which is safe to kill. Only that is waited for."""
+        """Kill the workers, since nothing has counted what they still do. If any is busy, wait until they are gone."""
         self._pool.shutdown(wait=not all(one.done() for one in self._running), kill_workers=True)
 
     def _start(self) -> Any:

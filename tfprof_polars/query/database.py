@@ -3,14 +3,13 @@
 import re
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Protocol
 
 import duckdb
 import polars as pl
 
-from tfprof_polars.columns.threads import Result, result_of
+from tfprof_polars.columns.threads import Result, interruptibly
 from tfprof_polars.errors import LeftOutError, QueryError
 from tfprof_polars.model.schema import LONG_TABLES
 from tfprof_polars.query import catalog
@@ -54,8 +53,7 @@ class Database:
         with self._turn:
             self.require(catalog.names_in(sql))
             self._require(catalog.public_names() if _ASKS_FOR_CATALOG.search(sql.lower()) else (), ())
-            with self._reporting():
-                return self._interruptibly(lambda: _fetch(self.connection, sql, parameters))
+            return self._run(lambda: _fetch(self.connection, sql, parameters))
 
     def require(self, names: Collection[str]) -> None:
         self._require(names, names if self._is_users else ())
@@ -92,7 +90,7 @@ class Database:
         for table in (read for read in view.reads if read in LONG_TABLES):
             self._define(f"_{table}_for_{name}", self._relations.find(table, view.words) or ())
             select = f"WITH {table} AS NOT MATERIALIZED (FROM _{table}_for_{name}) FROM ({select}\n)"
-        self._execute(f"CREATE {kind} {name} AS {select}")
+        self._create_as(kind, name, select)
 
     def _define(self, name: str, relations: Sequence[Relation]) -> None:
         if len(relations) == 1 and isinstance(relations[0], Stream):
@@ -102,27 +100,20 @@ class Database:
             one if isinstance(one, str) else f"FROM {self._register(f'_{name}_{number}', one)}"
             for number, one in enumerate(relations)
         ]
-        self._execute(f"CREATE TEMP VIEW {name} AS " + " UNION ALL BY NAME ".join(f"({one})" for one in selects))
+        self._create_as("TEMP VIEW", name, " UNION ALL BY NAME ".join(f"({one})" for one in selects))
 
     def _register(self, name: str, stream: Stream) -> str:
         self._streams.append(stream)
-        self.connection.register(name, stream)
+        self._run(lambda: self.connection.register(name, stream))
         return name
 
-    def _execute(self, statement: str) -> None:
-        with self._reporting():
-            self._interruptibly(lambda: self.connection.execute(statement).complete())
+    def _create_as(self, kind: str, name: str, select: str) -> None:
+        """It may be there already, if Ctrl-C came just as it was made."""
+        self._run(lambda: self.connection.execute(f"CREATE {kind} IF NOT EXISTS {name} AS {select}").complete())
 
-    def _interruptibly(self, work: Callable[[], Result]) -> Result:
-        """Python sees Ctrl-C only between its own instructions, so the main thread must stay out of DuckDB."""
-        if threading.current_thread() is not threading.main_thread():
-            return work()
-        with ThreadPoolExecutor(1) as pool:
-            try:
-                return result_of(pool.submit(work))
-            except KeyboardInterrupt:
-                self.connection.interrupt()
-                raise
+    def _run(self, work: Callable[[], Result]) -> Result:
+        with self._reporting():
+            return interruptibly(work, self.connection.interrupt)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -15,17 +15,11 @@ class DatabasePool:
 
     def __init__(self, relations: Relations) -> None:
         self._relations, self._summaries = relations, SharedSummaries()
-        self._databases: list[Database] = []
         self._idle: deque[Database] = deque()
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
-        if not (database := next(pop_all(self._idle), None)):
-            self._databases.append(database := Database(self._relations, self._summaries))
+        database = next(pop_all(self._idle), None) or Database(self._relations, self._summaries)
         try:
             return database.query(sql, parameters)
-        except KeyboardInterrupt:
-            for other in self._databases:
-                other.connection.interrupt()
-            raise
         finally:
             self._idle.appendleft(database)  # It has views and streams that the next query may need too.

@@ -3,9 +3,10 @@
 import threading
 import uuid
 import weakref
+from collections import deque
 from collections.abc import Callable, Collection
 
-from tfprof_polars.columns.threads import holding
+from tfprof_polars.columns.threads import holding, pop_all
 from tfprof_polars.model.schema import SUMMARY_VIEWS
 from tfprof_polars.query.connection import Connection, connect, connect_shared
 
@@ -14,6 +15,7 @@ KEPT_VIEWS = (
     *(*SUMMARY_VIEWS, "run_steps", "_slowest_hosts"),
     *("_losses", "_eager_shares", "_inefficiencies", "_host_calls", "_gains"),
 )
+_abandoned: deque[str] = deque()  # Schemas to drop. A finalizer runs no SQL, since it could not pass Ctrl-C on.
 
 
 class Summaries:
@@ -37,9 +39,9 @@ class SharedSummaries(Summaries):
         super().__init__()
         self._schema, self._kept = f"summaries_{uuid.uuid4().hex}", set[str]()
         self._turns = {name: threading.RLock() for name in self.names}
-        owner = connect_shared()
-        owner.execute(f"CREATE SCHEMA {self._schema}").complete()
-        weakref.finalize(self, _drop_schema, owner, self._schema).atexit = False
+        drops = [f"DROP SCHEMA {schema} CASCADE" for schema in pop_all(_abandoned)]
+        connect_shared().execute(";".join([*drops, f"CREATE SCHEMA {self._schema}"])).complete()
+        weakref.finalize(self, _abandoned.append, self._schema)
 
     def connect(self) -> Connection:
         connection = connect_shared()
@@ -51,7 +53,3 @@ class SharedSummaries(Summaries):
             if name not in self._kept:
                 create("TABLE")
                 self._kept.add(name)
-
-
-def _drop_schema(connection: Connection, schema: str) -> None:
-    connection.execute(f"DROP SCHEMA {schema} CASCADE").complete()

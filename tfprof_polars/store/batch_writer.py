@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -33,16 +34,20 @@ def write_batch(location: str, profiles: Mapping[str, Row], tables: Sequence[str
                 counts[table].update(_rows_by_profile(batch["profile_id"]))
                 yield batch
 
-    def write(names: Sequence[str]) -> None:
-        """The first short table builds them all, so the others begin only after it."""
-        for some in (names[:1], names[1:]):
-            parallel_map(lambda table: write_parquet(scratch / table, counted(table)), some)
+    def write(table: str) -> None:
+        write_parquet(scratch / table, counted(table))
+
+    def write_short() -> None:
+        short = [table for table in counts if table not in (*LONG_TABLES, LAST_TABLE)]
+        for some in (short[:1], short[1:]):  # Files build all short tables for the first, which the others would await.
+            parallel_map(write, some)
 
     with writing(location), folder.scratch() as scratch:
-        short = [table for table in counts if table not in (*LONG_TABLES, LAST_TABLE)]
+        works: list[Callable[[], None]] = [write_short, *(partial(write, one) for one in LONG_TABLES if one in counts)]
         try:
-            parallel_map(write, [short, *([table] for table in LONG_TABLES if table in counts)], _BYTES_PER_TABLE)
-            write([table for table in counts if table == LAST_TABLE])
+            parallel_map(lambda work: work(), works, _BYTES_PER_TABLE)
+            if LAST_TABLE in counts:
+                write(LAST_TABLE)
         finally:
             is_abandoned.set()
         paths: dict[str, Path] = {new_name(table): scratch / table for table, own in counts.items() if own}

@@ -6,7 +6,7 @@ from contextlib import suppress
 import duckdb
 
 from tfprof_polars.columns.packing import pack
-from tfprof_polars.columns.threads import in_background, result_of
+from tfprof_polars.columns.threads import interruptibly
 from tfprof_polars.model.quoting import literal, literals
 from tfprof_polars.query.connection import Connection, connect
 from tfprof_polars.store.dataset import Dataset, scan
@@ -88,8 +88,4 @@ def _columns(connection: Connection, path: str) -> dict[str, str]:
 
 
 def _run(connection: Connection, statement: str) -> None:
-    try:
-        result_of(in_background(lambda: connection.execute(statement).complete()))
-    except KeyboardInterrupt:
-        connection.interrupt()
-        raise
+    interruptibly(lambda: connection.execute(statement).complete(), connection.interrupt)
