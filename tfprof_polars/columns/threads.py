@@ -19,6 +19,7 @@ Other = TypeVar("Other")
 _POLL_SECONDS = 0.1  # Polars' signal handler makes a wait without a timeout resume unnoticed.
 _NEGLIGIBLE_BYTES = 1 << 30
 _LEAST_SHARE_ROWS = 1 << 18  # Fewer are done before another thread has woken.
+_native_threads = ThreadPoolExecutor(1024)  # It starts one only if none is idle. One for each query would cost 3%.
 _errors_around: ContextVar[tuple[list[BaseException], ...]] = ContextVar("errors_around", default=())
 
 
@@ -134,15 +135,16 @@ def interruptibly(work: Callable[[], Result], interrupt: Callable[[], None]) -> 
 
     `interrupt` ends it after Ctrl-C, or after an error in a `parallel_map` around this call.
     """
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            future = pool.submit(work)
-            while not wait([future], _POLL_SECONDS).done:
-                if any(_errors_around.get()):
-                    raise CancelledError
-        except BaseException:
+    future = _native_threads.submit(work)
+    try:
+        while not wait([future], _POLL_SECONDS).done:
+            if any(_errors_around.get()):
+                raise CancelledError
+    except BaseException:
+        while not future.done():  # An interrupt is lost on work that has not quite begun.
             interrupt()
-            raise
+            wait([future], _POLL_SECONDS)
+        raise
     return future.result()
 
 
