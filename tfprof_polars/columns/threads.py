@@ -90,9 +90,14 @@ def _helpers(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count)
 
 
+def all_of(works: Sequence[Callable[[], Any]], bytes_each: int = 0) -> list[Any]:
+    """The results of pieces of work that do not depend on each other. They are begun in this order."""
+    return parallel_map(lambda work: work(), works, bytes_each)
+
+
 def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
-    """Two pieces of work that do not depend on each other."""
-    results: list[Any] = parallel_map(lambda work: work(), [first, second])
+    """`all_of`, with the types of its results."""
+    results = all_of([first, second])
     return results[0], results[1]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tfprof_polars.columns.threads import parallel_map
+from tfprof_polars.columns.threads import all_of
 from tfprof_polars.engine.aggregations import TWINS
 from tfprof_polars.engine.damage import damage_failures
 from tfprof_polars.engine.files import Files
@@ -84,7 +84,7 @@ class Engine:
 
         An export has its summaries stored and leaves nothing to gain, so with one they take turns.
         """
-        return [ask() for ask in questions] if self.stored else parallel_map(lambda ask: ask(), questions)
+        return [ask() for ask in questions] if self.stored else all_of(questions)
 
     def of_runs(self, runs: Collection[str]) -> "Engine":
         """It does not say again what this one has said."""

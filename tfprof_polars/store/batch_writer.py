@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tfprof_polars.columns.series import is_coded
-from tfprof_polars.columns.threads import parallel_map
+from tfprof_polars.columns.threads import all_of, parallel_map
 from tfprof_polars.model.schema import LAST_TABLE, LONG_TABLES
 from tfprof_polars.store.folder import Folder, writing
 from tfprof_polars.store.manifest import Batch, Row, table_of
@@ -43,9 +43,8 @@ def write_batch(location: str, profiles: Mapping[str, Row], tables: Sequence[str
             parallel_map(write, some)
 
     with writing(location), folder.scratch() as scratch:
-        works: list[Callable[[], None]] = [write_short, *(partial(write, one) for one in LONG_TABLES if one in counts)]
         try:
-            parallel_map(lambda work: work(), works, _BYTES_PER_TABLE)
+            all_of([write_short, *(partial(write, one) for one in LONG_TABLES if one in counts)], _BYTES_PER_TABLE)
             if LAST_TABLE in counts:
                 write(LAST_TABLE)
         finally:

@@ -15,7 +15,7 @@ import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, Mask, appended, where
 from tfprof_polars.columns.gathering import take
-from tfprof_polars.columns.series import is_one_of, is_set, is_true, positions
+from tfprof_polars.columns.series import distinct_texts, is_one_of, is_set, is_true, positions
 from tfprof_polars.ingest.timeline.timeline import Timeline
 
 _LEAST_KEYS = 16
@@ -98,7 +98,7 @@ def _names_softmax(name: str) -> bool:
 
 
 def _distinct(texts: pl.Series, rows: Mask) -> Iterable[str]:
-    return set(texts[positions(where(rows))].to_list()) - {None} if texts.count() else ()
+    return distinct_texts(texts[positions(where(rows))]) if texts.count() else ()
 
 
 def _having(texts: pl.Series, rows: Mask, test: Callable[[str], bool]) -> Mask:

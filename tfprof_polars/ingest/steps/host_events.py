@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tfprof_polars.columns.arrays import Indices, Mask
+from tfprof_polars.columns.distinct import distinct_rows
 from tfprof_polars.columns.gathering import follow, take
 from tfprof_polars.columns.row_cache import Describer, cached_select
 from tfprof_polars.columns.series import is_set, positions, rows_at
@@ -78,9 +79,10 @@ class HostEvents:
 
     def cause_names(self, kinds: Indices, is_launch: Mask | bool = False) -> pl.Series:
         """What to call each kind as a cause. A kind of -1 has no name."""
-        cases, places = np.unique_inverse(2 * kinds + is_launch)
-        own = rows_at(self._timeline.kinds.hstack([self._kinds["name"].alias("op_name")]), cases >> 1)
-        return _name_causes()(own.hstack([pl.Series("is_launch", cases & 1 == 1)]))["cause"][positions(places)]
+        launches = np.broadcast_to(is_launch, len(kinds))
+        first, places = distinct_rows(kinds, launches)
+        own = rows_at(self._timeline.kinds.hstack([self._kinds["name"].alias("op_name")]), kinds[first])
+        return _name_causes()(own.hstack([pl.Series("is_launch", launches[first])]))["cause"][positions(places)]
 
     def calls_around(self, events: Indices) -> Indices:
         """The outermost call of one of the user's functions that each event lies in; -1 if there is none."""

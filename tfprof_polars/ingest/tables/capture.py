@@ -18,7 +18,7 @@ _FRAMEWORKS = ("jax", "jaxlib", "tensorflow", "tf", "libtpu")
 
 def _profiles(trace: Trace, _: Request) -> Iterator[pl.DataFrame]:
     timeline = trace.timeline
-    owners = map(backend_of, set(filter(None, timeline.planes["device"].to_list())))
+    owners = map(backend_of, filter(None, distinct_texts(timeline.planes["device"])))
     texts = {name: text for name, text in timeline.plane_stats["name", "str_value"].rows() if text is not None}
     models = [texts.get("device_type_string"), texts.get("gpu_device_name")]
     models += [backend.model(trace.layout) for backend in backends()]
